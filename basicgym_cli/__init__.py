@@ -1,0 +1,60 @@
+"""Exact, reproducible datasets for offline reinforcement learning and off-policy evaluation."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from basicgym_cli.core.errors import (
+    BasicGymError,
+    ConfigError,
+    DatasetError,
+    UsageError,
+    UserCodeError,
+)
+from basicgym_cli.core.versions import VERSION as __version__  # noqa: N811
+from basicgym_cli.envs.registry import register_with_gymnasium
+
+if TYPE_CHECKING:
+    from basicgym_cli.api import Dataset, Suite, evaluate, generate, load, load_suite
+    from basicgym_cli.envs.basic_bases import BaseRewardFunction, BaseStateTransitionFunction
+    from basicgym_cli.envs.gym_face import BasicEnv
+    from basicgym_cli.envs.simple import SimpleEnv
+
+__all__ = [
+    "BaseRewardFunction",
+    "BaseStateTransitionFunction",
+    "BasicEnv",
+    "BasicGymError",
+    "ConfigError",
+    "Dataset",
+    "DatasetError",
+    "SimpleEnv",
+    "Suite",
+    "UsageError",
+    "UserCodeError",
+    "__version__",
+    "evaluate",
+    "generate",
+    "load",
+    "load_suite",
+]
+
+# Loaded on first use, so that `--help` and `inspect` start without Numba.
+_MODULES = {
+    "BaseRewardFunction": "envs.basic_bases",
+    "BaseStateTransitionFunction": "envs.basic_bases",
+    "BasicEnv": "envs.gym_face",
+    "SimpleEnv": "envs.simple",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_with_gymnasium()

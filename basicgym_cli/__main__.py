@@ -1,0 +1,3 @@
+from basicgym_cli.cli.app import main
+
+main()

@@ -1,0 +1,131 @@
+"""The Python interface."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+from basicgym_cli.core.errors import UsageError
+from basicgym_cli.dataset.manifest import is_suite, members, read_suite
+from basicgym_cli.dataset.reader import Reader
+from basicgym_cli.dataset.store import Place
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Location = str | os.PathLike[str]
+
+
+class Dataset(Reader):
+    """A stored dataset. Rows are read when they are asked for."""
+
+    def to_d3rlpy(self) -> Any:
+        """A d3rlpy ReplayBuffer that holds every transition."""
+        from basicgym_cli.interop.to_d3rlpy import replay_buffer
+
+        return replay_buffer(self)
+
+    def to_scope_rl(
+        self, targets: Sequence[str] | None = None, bandwidth: float = 1.0
+    ) -> tuple[Any, Any]:
+        """SCOPE-RL's `logged_dataset` and `input_dict`. `bandwidth` is that of its kernel estimators."""
+        from basicgym_cli.interop.to_scope_rl import dataset_inputs
+
+        return dataset_inputs(self, targets, bandwidth)
+
+
+class Suite(Sequence[Dataset]):
+    """The datasets of a sweep. Each has its swept values in `swept`."""
+
+    def __init__(self, folder: Location | Place) -> None:
+        self.place = Place.of(folder)
+        self.manifest = read_suite(self.place)
+        self._members = members(self.place)
+
+    @property
+    def path(self) -> str:
+        return str(self.place)
+
+    def __repr__(self) -> str:
+        return f"<Suite {self.place}: {len(self)} datasets>"
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    @overload
+    def __getitem__(self, index: int) -> Dataset: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Dataset]: ...
+    def __getitem__(self, index: int | slice) -> Dataset | list[Dataset]:
+        if isinstance(index, slice):
+            return [Dataset(*member) for member in self._members[index]]
+        return Dataset(*self._members[index])
+
+    def __iter__(self) -> Iterator[Dataset]:
+        return (Dataset(*member) for member in self._members)
+
+    def to_scope_rl(
+        self, targets: Sequence[str] | None = None, bandwidth: float = 1.0
+    ) -> tuple[Any, Any]:
+        """SCOPE-RL's MultipleLoggedDataset and MultipleInputDict."""
+        from basicgym_cli.interop.to_scope_rl import suite_inputs
+
+        return suite_inputs(list(self), targets, bandwidth)
+
+
+def load(path: Location) -> Dataset:
+    """Open a dataset in a folder or at an address such as s3://bucket/name."""
+    return Dataset(path)
+
+
+def load_suite(path: Location) -> Suite:
+    return Suite(path)
+
+
+def load_any(path: Location | Place) -> Dataset | Suite:
+    place = Place.of(path)
+    return Suite(place) if is_suite(place) else Dataset(place)
+
+
+def datasets_of(data: "Location | Dataset | Sequence[Dataset]") -> list[Dataset]:
+    found = load_any(data) if isinstance(data, str | os.PathLike) else data
+    return [found] if isinstance(found, Dataset) else list(found)
+
+
+def default_output(config: object) -> str:
+    if not isinstance(config, str | os.PathLike):
+        raise UsageError("a config that is not a file needs `out`, the folder to write")
+    return os.path.join("datasets", os.path.splitext(os.path.basename(config))[0])
+
+
+def generate(
+    config: Location | Mapping[str, Any],
+    out: Location | None = None,
+    *,
+    set: Mapping[str, Any] | Sequence[str] = (),  # noqa: A002
+    workers: int | None = None,
+    force: bool = False,
+    locked: bool = False,
+    ray: str | None = None,
+) -> Dataset | Suite:
+    """Write a dataset, or a suite if the config has a sweep. The options are those of the command."""
+    from basicgym_cli.config.source import Source
+    from basicgym_cli.run import generate as run
+    from basicgym_cli.run.session import Crew
+
+    source = Source(config, set)
+    place = Place.of(default_output(config) if out is None else out)
+    run.generate(source, place, Crew(workers, ray), force, locked)
+    return load_any(place)
+
+
+def evaluate(
+    data: "Location | Dataset | Sequence[Dataset]", estimators: Sequence[Any] | None = None
+) -> "pd.DataFrame":
+    """A row per dataset, target and estimator. `attrs` holds the `metrics` across them and `notes`.
+
+    An estimator is one of our names, a reference such as "file.py:fn", or a function
+    `fn(dataset, target_name)`. Your own are scored beside ours, unless you name some of ours.
+    """
+    from basicgym_cli.ope.evaluation import evaluate_all
+
+    return evaluate_all(datasets_of(data), estimators).to_pandas()

@@ -1,0 +1,169 @@
+"""The commands that start from a dataset."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from basicgym_cli.cli.options import AsJson, DatasetPath, Force, Overrides, Workers
+from basicgym_cli.cli.terminal import TerminalProgress, show, show_json, table, tell
+from basicgym_cli.core.errors import DatasetError, UsageError, require
+from basicgym_cli.report import tables
+
+
+def inspect(path: DatasetPath, as_json: AsJson = False) -> None:
+    """Summarise a dataset or a suite, from its manifest alone.
+
+    Example: basicgym inspect datasets/continuous
+    """
+    from basicgym_cli.dataset.manifest import members, read_manifest, read_top
+    from basicgym_cli.dataset.store import Place
+
+    place = Place.of(path)
+    top = read_top(place)
+    if "datasets" not in top:
+        parts = [tables.overview(top), tables.true_values(top)]
+    else:
+        manifests = {member.name: read_manifest(member) for member, _ in members(place)}
+        for entry in top["datasets"]:
+            entry |= {
+                key: manifests[entry["name"]][key]
+                for key in ("spaces", "summary", "true_values", "coverage")
+            }
+        shared = [
+            row
+            for row, *others in zip(*map(tables.overview, manifests.values()), strict=True)
+            if others.count(row) == len(others)
+        ]
+        parts = [shared, tables.suite_overview(manifests)]
+    if as_json:
+        show_json(top)
+    else:
+        show("\n\n".join(table(part) for part in parts if part))
+
+
+def verify(
+    path: DatasetPath,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Also simulate again and compare.")
+    ] = False,
+    config: Annotated[
+        str | None,
+        typer.Option(
+            "--config",
+            metavar="CONFIG",
+            help="The config, for a replay that needs your code or files.",
+        ),
+    ] = None,
+    overrides: Overrides = None,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check every file against the manifest.
+
+    Example: basicgym verify datasets/custom --replay --config custom.yaml
+    """
+    from basicgym_cli.dataset import integrity
+    from basicgym_cli.dataset.store import Place
+
+    if (config and not replay) or (overrides and not config):
+        raise UsageError("--config goes with --replay, and --set with --config")
+    place = Place.of(path)
+    try:
+        problems = integrity.problems(place)
+    except DatasetError as error:
+        problems = [str(error)]
+    if replay and not problems:
+        from basicgym_cli.config.source import Source
+        from basicgym_cli.run import replay as replaying
+        from basicgym_cli.run.session import Crew
+
+        source = Source(config, overrides or ()) if config else None
+        problems = replaying.replay(place, source, Crew(workers, None, TerminalProgress()))
+    if as_json:
+        show_json({"path": str(place), "ok": not problems, "problems": problems})
+    else:
+        show("\n".join(problems) or f"ok: every file matches{', and so does the replay' * replay}")
+    if problems:
+        tell(f"error: {place} failed verification: {problems[0]}")
+        raise typer.Exit(1)
+
+
+def evaluate(
+    path: DatasetPath,
+    estimators: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--estimator",
+            metavar="NAME_OR_REF",
+            help="tis, pdis, sntis, snpdis, dm, dr, sndr, or your own file.py:fn; repeatable. [default: all seven]",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score off-policy estimators against the true values.
+
+    Example: basicgym evaluate datasets/ope_benchmark --estimator dr --estimator mine.py:fn
+    """
+    from basicgym_cli.api import datasets_of
+    from basicgym_cli.ope.evaluation import evaluate_all
+
+    evaluation = evaluate_all(datasets_of(path), estimators)
+    for note in evaluation.notes:
+        tell(f"note: {note}")
+    if as_json:
+        show_json(
+            {
+                "estimates": evaluation.estimates,
+                "metrics": evaluation.metrics,
+                "notes": evaluation.notes,
+            }
+        )
+    else:
+        show(
+            "\n\n".join(
+                f"{title}\n{table(rows)}"
+                for title, rows in tables.evaluation(evaluation.estimates, evaluation.metrics)
+            )
+        )
+
+
+def report(
+    path: DatasetPath,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="FILE", help="[default: <dataset name>.html]"),
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Write one HTML page that needs no network.
+
+    Example: basicgym report datasets/racetrack -o racetrack.html
+    """
+    for module in ("matplotlib", "jinja2"):
+        require(module, "report")
+    from basicgym_cli.api import load_any
+    from basicgym_cli.report.page import write_report
+
+    data = load_any(path)
+    show(str(write_report(data, out or Path(f"{data.place.name}.html"), force)))
+
+
+def export(
+    path: DatasetPath,
+    to: Annotated[str, typer.Option(metavar="FORMAT", help="minari")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="DEST", help="The new dataset's folder.")
+    ],
+) -> None:
+    """Convert a dataset to Minari's format.
+
+    Example: basicgym export datasets/cartpole --to minari -o ~/.minari/datasets/cartpole-v0
+    """
+    if to.lower() != "minari":
+        raise UsageError(f"cannot export to {to!r}. Allowed: minari")
+    require("minari", "minari")
+    from basicgym_cli.api import load
+    from basicgym_cli.interop.to_minari import export_minari
+
+    show(str(export_minari(load(path), out.expanduser(), TerminalProgress())))

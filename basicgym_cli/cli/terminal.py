@@ -1,0 +1,92 @@
+"""Printing. Results go to stdout, and nothing else can."""
+
+import functools
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+from basicgym_cli.core.progress import Progress
+
+_LINE_SECONDS = 5
+
+
+@functools.cache
+def reserve_stdout() -> TextIO:
+    """Keep the real stdout for results. What libraries, C code and workers print goes to stderr."""
+    results = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return results
+
+
+def printable(text: object) -> str:
+    """Names and labels come from files; they must not steer the terminal."""
+    return re.sub(
+        r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]",
+        lambda m: repr(m[0])[1:-1],
+        str(text),
+    )
+
+
+def show(text: str) -> None:
+    print(printable(text), file=reserve_stdout(), flush=True)
+
+
+def show_json(value: Any) -> None:
+    show(json.dumps(value, indent=2, allow_nan=False))
+
+
+def tell(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    cells = [[printable(cell).replace("\n", r"\n") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+class TerminalProgress(Progress):
+    """A bar on a terminal; elsewhere a plain line every few seconds."""
+
+    def note(self, message: str) -> None:
+        tell(message)
+
+    @contextmanager
+    def stage(self, steps: float) -> Iterator[Callable[[float], None]]:
+        started = shown = time.monotonic()
+        done = 0.0
+
+        def status() -> str:
+            rate = done / max(time.monotonic() - started, 1e-9)
+            return f"{done / steps:4.0%}  {rate:,.0f} steps/s  {max(steps - done, 0) / rate:,.0f} s left"
+
+        def print_line(amount: float) -> None:
+            nonlocal done, shown
+            done += amount
+            if time.monotonic() - shown > _LINE_SECONDS:
+                shown = time.monotonic()
+                tell(status())
+
+        def move_bar(amount: float) -> None:
+            nonlocal done
+            done += amount
+            bar.update(task, completed=done, description=status())
+
+        if not sys.stderr.isatty():
+            tell(f"simulating about {steps:,.0f} steps")
+            yield print_line
+            return
+        from rich import console, progress
+
+        columns = (progress.SpinnerColumn(), progress.BarColumn(30), "{task.description}")
+        with progress.Progress(
+            *columns, console=console.Console(stderr=True), transient=True
+        ) as bar:
+            task = bar.add_task("starting", total=steps)
+            yield move_bar

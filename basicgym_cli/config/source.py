@@ -1,0 +1,143 @@
+"""A config as the user gave it, and the datasets that it describes."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from basicgym_cli.config.model import Config
+from basicgym_cli.config.paths import with_value
+from basicgym_cli.config.sweep import combinations, folder_names
+from basicgym_cli.config.yaml_text import parse_yaml
+from basicgym_cli.core import limits
+from basicgym_cli.core.errors import ConfigError, Key, UsageError, under
+
+ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
+Overrides = Mapping[str, Any] | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One dataset of a config. Without a sweep its name is empty."""
+
+    name: str
+    swept: dict[str, Any]
+    config: Config
+
+
+def _plain(value: Any) -> Any:
+    """Python callers pass paths, tuples and NumPy values where YAML has text, lists and numbers."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _read_file(path: Path, name: str) -> tuple[Any, dict[Key, int]]:
+    try:
+        with path.open("rb") as file:
+            text = file.read(limits.CONFIG_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read the config {name}: {error.strerror}") from None
+    if len(text) > limits.CONFIG_BYTES:
+        raise UsageError(
+            f"{name} is larger than the limit of {limits.CONFIG_BYTES >> 10:,} KiB for a config"
+        )
+    return parse_yaml(text, name)
+
+
+def _assignments(overrides: Overrides) -> Iterator[tuple[str, Any]]:
+    if isinstance(overrides, Mapping):
+        yield from _plain(overrides).items()
+        return
+    for text in overrides:
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip() or key.count(".") > limits.CONFIG_DEPTH:
+            raise UsageError(f"--set {text}: expected key=value, as in --set behavior.sigma=0.3")
+        yield key.strip(), parse_yaml(value, f"--set {key}")[0]
+
+
+class Source:
+    def __init__(self, config: ConfigLike, overrides: Overrides = ()) -> None:
+        self._lines: dict[Key, int] = {}
+        self._overridden: list[str] = []
+        if isinstance(config, Mapping):
+            self.path, self.name, self.folder, data = None, "config", Path.cwd(), _plain(config)
+        else:
+            self.path, self.name = Path(config).expanduser(), os.fspath(config)
+            self.folder = Path(os.path.abspath(self.path)).parent
+            data, self._lines = _read_file(self.path, self.name)
+        if not isinstance(data, dict):
+            raise UsageError(
+                f"{self.name}, line 1: expected keys and values, at least `episodes` and `env`"
+            )
+        self._sweep = data.pop("sweep", None) or {}
+        for key, value in _assignments(overrides):
+            self._overridden.append(key)
+            with self.locating(), under(*key.split(".")):
+                data = self._override(data, key, value)
+        with self.locating():
+            swept = combinations(self._sweep)
+        names = folder_names(swept) if self._sweep else [""]
+        self.variants = [self._variant(data, *pair) for pair in zip(names, swept, strict=True)]
+
+    def _override(self, data: Any, key: str, value: Any) -> Any:
+        head, _, rest = key.partition(".")
+        if head == "sweep":
+            self._sweep = (
+                {**self._sweep, rest: value}
+                if rest and isinstance(self._sweep, dict)
+                else value or {}
+            )
+            return data
+        if isinstance(self._sweep, dict):  # the sweep would otherwise undo the override
+            self._sweep = {
+                k: v for k, v in self._sweep.items() if not f"{k}.".startswith(f"{key}.")
+            }
+            for swept, values in self._sweep.items():
+                if key.startswith(f"{swept}.") and isinstance(values, list):
+                    inner = f"{swept.rpartition('.')[2]}{key.removeprefix(swept)}"
+                    head = inner.partition(".")[0]
+                    self._sweep[swept] = [with_value({head: v}, inner, value)[head] for v in values]
+                    return data
+        return with_value(data, key, value)
+
+    def _variant(self, data: Any, name: str, swept: dict[str, Any]) -> Variant:
+        with self.locating():
+            for key in sorted(swept, key=lambda key: key.count(".")):  # a policy before its keys
+                with under(*key.split(".")):
+                    data = with_value(data, key, swept[key])
+            return Variant(name, swept, Config.parse(data))
+
+    @property
+    def is_suite(self) -> bool:
+        return bool(self._sweep)
+
+    def _where(self, key: Key) -> str:
+        dotted = ".".join(map(str, key)) + "."
+        for override in reversed(self._overridden):
+            if dotted.startswith(f"{override}.") or (
+                override.startswith(dotted) and key not in self._lines
+            ):
+                return f"{self.name}, --set {override}"
+        if key[:1] != ("sweep",):
+            key = next((("sweep", k) for k in self._sweep if dotted.startswith(f"{k}.")), key)
+        known = (self._lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self._lines)
+        return f"{self.name}, line {next(known, 1)}" if self.path else self.name
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Put the file, line and key in front of any ConfigError that the block raises."""
+        try:
+            yield
+        except ConfigError as error:
+            dotted = ".".join(map(str, error.key))
+            error.args = (": ".join(filter(None, [self._where(error.key), dotted, str(error)])),)
+            raise

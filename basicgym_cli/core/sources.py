@@ -1,0 +1,179 @@
+"""The files and packages behind a config's data, found without running any of them."""
+
+import ast
+import functools
+import importlib.machinery
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from basicgym_cli.core.checksum import file_checksum
+
+_DATA_SUFFIXES = (
+    ".npy .npz .csv .json .yaml .yml .toml .xml .parquet .h5 .pt .pth .pkl .d3 .onnx".split()
+)  # noqa: SIM905
+
+
+@functools.cache
+def _distributions_by_module() -> Any:
+    return metadata.packages_distributions()
+
+
+def installed_version(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+@functools.cache
+def _packages_behind(module: str) -> dict[str, str]:
+    """The versions of a module's distribution and of whatever that one names as a requirement."""
+    owners = [module] if installed_version(module) else _distributions_by_module().get(module, [])
+    requirements = [line for owner in owners for line in metadata.requires(owner) or ()]
+    names = owners + [
+        re.split(r"[^\w.-]", line, maxsplit=1)[0]
+        for line in requirements
+        if not re.search(r"extra\s*==\s*.(all|dev|doc|test|lint)", line)
+    ]
+    versions = {name.lower().replace("_", "-"): installed_version(name) for name in names}
+    return {name: version for name, version in versions.items() if version}
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".")):
+            with suppress(ImportError):
+                parent = importlib.util.resolve_name(
+                    "." * node.level + (node.module or ""), package
+                )
+                yield from (f"{parent}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Constant):
+            if ast.unparse(node.func).endswith(("import_module", "__import__")):
+                yield str(node.args[0].value)
+
+
+class Sources:
+    def __init__(self) -> None:
+        self._used: dict[Path, str] = {}  # code, models and tracks, with their checksums
+        self._named: dict[Path, str] = {}  # files that the code or its arguments mention
+        self._code_writes = False
+        self.modules: dict[str, Path] = {}  # those of the files that are imported by name
+        self.packages: dict[str, str] = {}
+        self.settings: dict[str, str] = {}  # what a registry holds for an env id
+        self.has_objects = False  # live Python objects, which cannot be compared between runs
+
+    @property
+    def files(self) -> dict[Path, str]:
+        """Where the code writes files, a mentioned one may be its log: its suffix decides."""
+        inputs = {
+            path: checksum
+            for path, checksum in self._named.items()
+            if not self._code_writes or path.suffix.lower() in _DATA_SUFFIXES
+        }
+        return inputs | self._used
+
+    def update(self, other: "Sources") -> None:
+        self._used |= other._used
+        self._named |= other._named
+        self._code_writes |= other._code_writes
+        self.modules |= other.modules
+        self.packages |= other.packages
+        self.settings |= other.settings
+        self.has_objects |= other.has_objects
+
+    def edited(self) -> list[Path]:
+        """The code, models and tracks that have changed since they were added."""
+        return [
+            path
+            for path, was in self._used.items()
+            if not path.is_file() or file_checksum(path) != was
+        ]
+
+    def add_file(self, path: Path) -> None:
+        if path not in self._used:
+            self._used[path] = file_checksum(path)
+
+    def add_package(self, module: str) -> None:
+        self.packages |= _packages_behind(module)
+
+    def add_named_files(self, value: Any, folder: Path) -> None:
+        """Add the files that the strings in a value name, from `folder` or the current one."""
+        if isinstance(value, dict | list | tuple):
+            for item in value.values() if isinstance(value, dict) else value:
+                self.add_named_files(item, folder)
+        elif isinstance(value, str | Path):
+            for path in (folder / value, Path(value)):
+                if os.path.isfile(path) and os.path.getsize(path):
+                    self._named[Path(os.path.abspath(path))] = file_checksum(path)
+        elif not isinstance(value, int | float | None):
+            self.has_objects = True
+
+    def add_script(self, path: Path, folder: Path, package: str = "") -> None:
+        """Add a Python file and, from any depth of it, what it imports."""
+        self.add_file(path)
+        try:
+            tree = ast.parse(path.read_bytes())
+        except (SyntaxError, ValueError):
+            return  # importing it will say why
+        for module in _imports(tree, package):
+            self.add_module(module, folder)
+        self.add_named_files(list(_data_file_names(tree)), path.parent)
+        self._code_writes |= any(map(_writes, ast.walk(tree)))
+
+    def add_module(self, module: str, folder: Path) -> None:
+        """Add an installed module by its package's version, and any other by its files."""
+        parts = module.split(".")
+        if not all(parts) or parts[0] in ("basicgym_cli", "__main__"):
+            return
+        search = [str(folder)] + ([] if parts[0] in sys.stdlib_module_names else sys.path)
+        for depth in range(1, len(parts) + 1):
+            name = ".".join(parts[:depth])
+            spec = _find_spec(parts[depth - 1], search, top_level=depth == 1)
+            if spec is None:
+                return
+            search = list(spec.submodule_search_locations or ())
+            place = Path(os.path.abspath(spec.origin or search[0]))
+            if {"site-packages", "dist-packages"} & set(place.parts) and _packages_behind(parts[0]):
+                return self.add_package(parts[0])
+            if place.is_file() and name not in self.modules:
+                self.modules[name] = place
+                self.add_script(place, folder, name if search else name.rpartition(".")[0])
+
+
+def _find_spec(name: str, search: list[str], top_level: bool) -> Any:
+    spec = importlib.machinery.PathFinder.find_spec(name, search)
+    if spec is None and top_level and name not in sys.stdlib_module_names:
+        with suppress(ImportError, ValueError):  # an editable install has a finder of its own
+            spec = importlib.util.find_spec(name)
+    return spec if spec and (spec.origin or spec.submodule_search_locations) else None
+
+
+def _data_file_names(tree: ast.AST) -> Iterator[str]:
+    """Strings that look like file names, less those that the code opens in order to write."""
+    written = {id(part) for call in ast.walk(tree) if _writes(call) for part in ast.walk(call)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and id(node) not in written:
+            if isinstance(node.value, str) and re.fullmatch(r"[^\n\0]{1,200}\.\w+", node.value):
+                yield node.value
+
+
+def _writes(call: ast.AST) -> bool:
+    if not isinstance(call, ast.Call):
+        return False
+    function = getattr(call.func, "attr", getattr(call.func, "id", ""))
+    modes = [
+        a.value
+        for a in [*call.args, *(k.value for k in call.keywords)]
+        if isinstance(a, ast.Constant)
+    ]
+    opens_to_write = function == "open" and any(re.fullmatch("[wax][bt+]*", str(m)) for m in modes)
+    return opens_to_write or function.startswith(("write", "save", "dump", "to_csv", "touch"))

@@ -1,0 +1,1 @@
+"""The stored format: columns, digest, files and manifest."""

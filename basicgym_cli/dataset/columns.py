@@ -1,0 +1,128 @@
+"""A dataset's columns, and the way between engine arrays and Arrow tables."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from basicgym_cli.core import limits
+from basicgym_cli.core.contracts import Array, BatchEnv, Policy, Rows
+from basicgym_cli.core.errors import ConfigError
+from basicgym_cli.core.spaces import Field
+
+NULL = "null"  # the dtype of a pscore that does not exist; stored as float64 nulls
+
+
+def dataset_fields(
+    env: BatchEnv, behavior: Policy, targets: Mapping[str, Policy], record: Sequence[str]
+) -> list[Field]:
+    """All columns in their order, but for `info_<key>`, which only the rows can tell."""
+    fields = [
+        Field("episode", (), "int64"),
+        Field("step", (), "int32"),
+        *env.fields,
+        env.actions.field,
+        Field("reward", (), "float64"),
+        *(replace(field, name=f"next_{field.name}") for field in env.fields),
+        Field("terminated", (), "bool"),
+        Field("truncated", (), "bool"),
+        Field("pscore", (), "float64" if behavior.has_pscore else NULL),
+    ]
+    prefix, dtype = ("probs", "float64") if env.actions.discrete else ("center", "float32")
+    for name, target in targets.items():
+        fields += [Field(f"pscore_{name}", (), "float64")] if target.has_pscore else []
+        fields.append(Field(f"{prefix}_{name}", (env.actions.size,), dtype))
+    if "state" in record and env.state_field:
+        fields.append(env.state_field)
+    if "expected_reward" in record:
+        fields.append(Field("expected_reward", (), "float64"))
+    count = sum(field.size if len(field.shape) == 1 else 1 for field in fields)
+    if count > limits.COLUMNS:
+        raise ConfigError(
+            f"the dataset would have {count:,} columns; the limit is {limits.COLUMNS:,}", "env"
+        )
+    for names in ([field.name for field in fields], [c for field in fields for c in field.columns]):
+        name, uses = Counter(names).most_common(1)[0]
+        if uses > 1:
+            raise ConfigError(f"two columns would both be named {name!r}", "env")
+    return fields
+
+
+def row_bytes(fields: Sequence[Field]) -> int:
+    return sum(field.nbytes for field in fields if field.dtype != NULL)
+
+
+def arrow_schema(fields: Sequence[Field]) -> pa.Schema:
+    columns = []
+    for field in fields:
+        kind = pa.float64() if field.dtype == NULL else pa.from_numpy_dtype(field.dtype)
+        kind = pa.fixed_shape_tensor(kind, field.shape) if field.is_tensor else kind
+        columns += [pa.field(name, kind, nullable=field.dtype == NULL) for name in field.columns]
+    return pa.schema(columns)
+
+
+def flat_columns(fields: Sequence[Field], rows: Rows) -> list[Array | None]:
+    """One contiguous array per stored column, with rows on its first axis. None stands for nulls."""
+    columns: list[Array | None] = []
+    for field in fields:
+        if field.dtype == NULL:
+            columns.append(None)
+        elif field.is_tensor:
+            columns.append(np.ascontiguousarray(rows[field.name].T))
+        else:
+            columns.extend(np.ascontiguousarray(rows[field.name]).reshape(field.size, -1))
+    return columns
+
+
+def _to_arrow(values: Array, kind: pa.DataType) -> pa.Array:
+    if values.ndim == 2:
+        items = _to_arrow(values.ravel(), kind.value_type)
+        return pa.ExtensionArray.from_storage(
+            kind, pa.FixedSizeListArray.from_arrays(items, values.shape[1])
+        )
+    # pa.array would import pandas, which takes longer than a small run.
+    data = np.packbits(values, bitorder="little") if values.dtype == np.bool_ else values
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(data)])
+
+
+def to_table(schema: pa.Schema, columns: Sequence[Array | None], count: int) -> pa.Table:
+    arrays = [
+        pa.nulls(count, kind) if values is None else _to_arrow(values, kind)
+        for values, kind in zip(columns, schema.types, strict=True)
+    ]
+    return pa.Table.from_batches([pa.RecordBatch.from_arrays(arrays, schema=schema)])
+
+
+def to_array(column: pa.Array | pa.ChunkedArray, dtype: str) -> Array:
+    """One stored column without nulls, as (row,) or, for a tensor, (row, size)."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if isinstance(column.type, pa.BaseExtensionType):
+        return to_array(column.storage.flatten(), dtype).reshape(
+            len(column), column.storage.type.list_size
+        )
+    if not len(column):
+        return np.empty(0, dtype)
+    data, span = column.buffers()[1], slice(column.offset, column.offset + len(column))
+    if dtype == "bool":
+        return np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[span].view(np.bool_)
+    return np.frombuffer(data, dtype, span.stop)[span]
+
+
+def table_columns(fields: Sequence[Field], table: pa.Table) -> list[Array | None]:
+    """The inverse of `to_table`."""
+    return [
+        None if field.dtype == NULL else to_array(table[name], field.dtype)
+        for field in fields
+        for name in field.columns
+    ]
+
+
+def field_array(field: Field, table: pa.Table) -> Array:
+    """A field's values, shaped (row, *field.shape). Nulls become NaN."""
+    if field.dtype == NULL:
+        return np.full(len(table), np.nan)
+    columns = [to_array(table[name], field.dtype) for name in field.columns]
+    return np.array(columns).T if len(field.shape) == 1 else columns[0].reshape(-1, *field.shape)

@@ -1,0 +1,225 @@
+"""Reading a dataset: whole, by episodes, or as a stream."""
+
+import copy
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from basicgym_cli.core.actions import Actions
+from basicgym_cli.core.contracts import Array
+from basicgym_cli.core.cores import core_count
+from basicgym_cli.core.errors import DatasetError, UsageError, nearest
+from basicgym_cli.core.spaces import observation_fields, restore
+from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array
+from basicgym_cli.dataset.info import schema_from_json
+from basicgym_cli.dataset.manifest import Json, read_manifest, stored_fields
+from basicgym_cli.dataset.store import Place
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+T = TypeVar("T")
+Arrays = dict[str, Array]
+
+
+class _RowGroup(NamedTuple):
+    file: Place
+    metadata: pq.FileMetaData
+    number: int
+
+
+@contextmanager
+def _reading(file: Place) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException, KeyError) as error:
+        cause = "missing" if isinstance(error, FileNotFoundError) else f"damaged ({error})"
+        raise DatasetError(f"{file} is {cause}; run `basicgym verify`") from error
+
+
+class Reader:
+    """A stored dataset, or some of its episodes. `manifest` always describes the whole."""
+
+    def __init__(self, folder: "str | os.PathLike[str] | Place", swept: Json | None = None) -> None:
+        self.place = Place.of(folder)
+        self.manifest = read_manifest(self.place)
+        self.swept = swept or {}
+        self.fields = {field.name: field for field in stored_fields(self.manifest)}
+        self._chosen: Array | None = None
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.place}: {self.n_episodes:,} episodes>"
+
+    @property
+    def path(self) -> str:
+        return str(self.place)
+
+    @property
+    def n_episodes(self) -> int:
+        return int(self.manifest["episodes"] if self._chosen is None else len(self._chosen))
+
+    @functools.cached_property
+    def observation_space(self) -> Any:
+        return restore(self.manifest["spaces"]["observation"])
+
+    @functools.cached_property
+    def obs_fields(self) -> Any:
+        return observation_fields(self.observation_space)
+
+    @functools.cached_property
+    def actions(self) -> Actions:
+        return Actions(restore(self.manifest["spaces"]["action"]))
+
+    @property
+    def action_space(self) -> Any:
+        return self.actions.space
+
+    def select(self, episodes: int | slice | Iterable[int]) -> Self:
+        """These episodes, by their numbers, in stored order. Nothing is read yet."""
+        total = self.manifest["episodes"]
+        episodes = range(total)[episodes] if isinstance(episodes, slice) else episodes
+        if isinstance(episodes, range) and episodes:
+            self._refuse_absent(np.array([episodes[0], episodes[-1]]))
+        chosen = np.unique(
+            np.array(list(episodes) if isinstance(episodes, Iterable) else [episodes])
+        )
+        if len(chosen) and chosen.dtype.kind not in "iu":
+            raise UsageError("episodes must be whole numbers")
+        self._refuse_absent(chosen)
+        selection = copy.copy(self)
+        selection._chosen = chosen.astype(np.int64)
+        return selection
+
+    def _refuse_absent(self, episodes: Array) -> None:
+        total = self.manifest["episodes"]
+        absent = (episodes < 0) | (episodes >= total)
+        if self._chosen is not None:
+            absent |= ~np.isin(episodes, self._chosen)
+        if absent.any():
+            holds = f"episodes 0 to {total - 1}" if self._chosen is None else "a selection"
+            raise UsageError(
+                f"there is no episode {episodes[absent][0]}; this dataset holds {holds}"
+            )
+
+    def _wanted(self, first: int, last: int) -> bool:
+        if self._chosen is None:
+            return True
+        return bool(self._chosen.searchsorted(first) < self._chosen.searchsorted(last, "right"))
+
+    def _row_groups(self) -> Iterator[_RowGroup]:
+        for entry in self.manifest["files"]:
+            first, file = entry["first_episode"], self.place / entry["name"]
+            if not self._wanted(first, first + entry["episodes"] - 1):
+                continue
+            with _reading(file), file.open() as stream:
+                size, metadata = stream.size(), pq.ParquetFile(stream).metadata
+                spans = [
+                    metadata.row_group(i).column(0).statistics
+                    for i in range(metadata.num_row_groups)
+                ]
+                if (size, metadata.num_rows, spans[0].min) != (
+                    entry["bytes"],
+                    entry["rows"],
+                    first,
+                ):
+                    raise OSError("it is not the file that the manifest lists")
+            for number, span in enumerate(spans):
+                if self._wanted(span.min, span.max):
+                    yield _RowGroup(file, metadata, number)
+
+    def _read(self, group: _RowGroup, columns: list[str] | None) -> pa.Table:
+        needed = (
+            columns
+            if columns is None or "episode" in columns or self._chosen is None
+            else ["episode", *columns]
+        )
+        with _reading(group.file), group.file.open() as stream:
+            file = pq.ParquetFile(
+                stream, metadata=group.metadata, pre_buffer=not group.file.is_local
+            )
+            table = file.read_row_group(group.number, needed, use_threads=False)
+        if self._chosen is not None:
+            episode = to_array(table["episode"], "int64")
+            nearby = self._chosen[slice(*self._chosen.searchsorted([episode[0], episode[-1] + 1]))]
+            table = table.filter(np.isin(episode, nearby))
+        return table
+
+    def map_tables(
+        self, work: Callable[[pa.Table], T], columns: list[str] | None = None
+    ) -> Iterator[T]:
+        """`work` on each row group, on all cores, in order and with bounded memory."""
+        threads = core_count()
+        with ThreadPoolExecutor(threads) as pool:
+            pending: deque[Future[T]] = deque()
+            for group in self._row_groups():
+                pending.append(pool.submit(lambda g: work(self._read(g, columns)), group))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    def _columns_of(self, names: Sequence[str]) -> list[str]:
+        known = [*self.fields, *self.manifest["info_columns"]]
+        for name in names:
+            if name not in known:
+                raise UsageError(f"this dataset has no {name!r}. {nearest(name, known)}")
+        return [c for n in names for c in (self.fields[n].columns if n in self.fields else [n])]
+
+    def _arrays(self, table: pa.Table, names: Sequence[str]) -> Arrays:
+        return {
+            name: field_array(self.fields[name], table)
+            if name in self.fields
+            else table[name].to_numpy()
+            for name in names
+        }
+
+    def map_batches(self, work: Callable[[Arrays], T], names: Sequence[str]) -> Iterator[T]:
+        """`map_tables` on arrays as `to_numpy` gives them. A batch holds whole episodes."""
+        names = list(dict.fromkeys(names))
+        return self.map_tables(
+            lambda table: work(self._arrays(table, names)), self._columns_of(names)
+        )
+
+    def batches(self, names: Sequence[str] | None = None) -> Iterator[Arrays]:
+        """A stream of whole episodes, for data that does not fit in memory."""
+        return self.map_batches(
+            lambda arrays: arrays, names or [*self.fields, *self.manifest["info_columns"]]
+        )
+
+    def to_arrow(self, names: Sequence[str] | None = None) -> pa.Table:
+        columns = None if names is None else self._columns_of(names)
+        tables = list(self.map_tables(lambda table: table, columns))
+        if not tables:
+            info = schema_from_json(self.manifest["info_columns"])
+            tables = [pa.schema([*arrow_schema(list(self.fields.values())), *info]).empty_table()]
+        table = pa.concat_tables(tables)
+        return table if columns is None else table.select(columns)
+
+    def to_numpy(self, names: Sequence[str] | None = None) -> Arrays:
+        """Arrays by field: `obs` is (rows, *shape), not `obs_0`, `obs_1`. Nulls become NaN."""
+        names = names or [*self.fields, *self.manifest["info_columns"]]
+        parts = list(self.batches(names)) or [self._arrays(self.to_arrow(names), names)]
+        return {name: _joined([part.pop(name) for part in parts]) for name in dict.fromkeys(names)}
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The columns as stored. Each cell of an image column is an array in the image's shape."""
+        table = self.to_arrow()
+        tensors = [field for field in self.fields.values() if field.is_tensor]
+        frame = table.drop_columns([field.name for field in tensors]).to_pandas()
+        for field in tensors:
+            cells = np.fromiter(field_array(field, table), object, len(table))
+            frame.insert(table.column_names.index(field.name), field.name, cells)
+        return frame
+
+
+def _joined(parts: list[Array]) -> Array:
+    dtype = np.result_type(*{part.dtype for part in parts})
+    return np.concatenate(parts, out=np.empty((sum(map(len, parts)), *parts[0].shape[1:]), dtype))

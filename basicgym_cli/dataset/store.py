@@ -1,0 +1,130 @@
+"""A file or folder on the local disk or in an object store."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import fs
+
+from basicgym_cli.core.checksum import stream_checksum
+from basicgym_cli.core.errors import UsageError
+
+_LOCAL = fs.LocalFileSystem()
+
+
+@dataclass(frozen=True)
+class Place:
+    filesystem: fs.FileSystem
+    path: str
+    scheme: str = ""  # "s3://", or empty for the local disk
+
+    @classmethod
+    def of(cls, where: "str | os.PathLike[str] | Place") -> "Place":
+        if isinstance(where, Place):
+            return where
+        text = os.fspath(where).removeprefix("file://")
+        if not (scheme := re.match(r"\w+://", text)):
+            return cls(_LOCAL, Path(text).expanduser().resolve().as_posix())
+        try:
+            filesystem, path = fs.FileSystem.from_uri(text)
+        except (pa.ArrowException, OSError) as error:
+            cause = str(error).replace(text, "the address")  # it may hold a key
+            raise UsageError(f"cannot open {scheme[0]} storage: {cause}") from None
+        return cls(filesystem, path.rstrip("/"), scheme[0])
+
+    def __str__(self) -> str:
+        return self.scheme + self.path
+
+    def __truediv__(self, name: str) -> "Place":
+        return Place(self.filesystem, f"{self.path}/{name}" if name else self.path, self.scheme)
+
+    @property
+    def is_local(self) -> bool:
+        return not self.scheme
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Place":
+        return Place(self.filesystem, self.path.rpartition("/")[0], self.scheme)
+
+    def _type(self) -> fs.FileType:
+        return self.filesystem.get_file_info(self.path).type
+
+    def exists(self) -> bool:
+        return bool(self._type() != fs.FileType.NotFound)
+
+    def is_file(self) -> bool:
+        return bool(self._type() == fs.FileType.File)
+
+    def files(self) -> dict[str, int]:
+        """The size of each file below this folder, by relative path."""
+        found = self.filesystem.get_file_info(
+            fs.FileSelector(self.path, allow_not_found=True, recursive=True)
+        )
+        return {
+            f.path[len(self.path) + 1 :]: f.size for f in found if f.type != fs.FileType.Directory
+        }
+
+    def holds_more_than_dot_files(self) -> bool:
+        entries = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return any(not entry.base_name.startswith(".") for entry in entries)
+
+    def open(self) -> pa.NativeFile:
+        return self.filesystem.open_input_file(self.path)
+
+    def checksum(self) -> str:
+        with self.filesystem.open_input_stream(
+            self.path, None, None if self.is_local else 1 << 24
+        ) as stream:
+            return stream_checksum(stream)
+
+    def read_json(self) -> Any:
+        with self.open() as stream:
+            return json.loads(stream.read())
+
+    def write_json(self, value: Any) -> None:
+        """All of it or none of it."""
+        data = (json.dumps(value, indent=2, allow_nan=False) + "\n").encode()
+        if not self.is_local:
+            with self.filesystem.open_output_stream(self.path, None) as stream:
+                stream.write(data)
+            return
+        draft = Path(f"{self.path}.{uuid.uuid4().hex}.tmp")
+        try:
+            draft.write_bytes(data)
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def take(self, file: Path) -> None:
+        """Move a finished local file here."""
+        if self.is_local:
+            file.replace(self.path)
+        else:
+            with (
+                file.open("rb") as source,
+                self.filesystem.open_output_stream(self.path, None) as sink,
+            ):
+                shutil.copyfileobj(source, sink, 1 << 24)
+
+    def make_folder(self) -> None:
+        if self.is_local:  # object stores have no folders to make
+            os.makedirs(self.path, exist_ok=True)
+
+    def delete_file(self) -> None:
+        with suppress(FileNotFoundError):
+            self.filesystem.delete_file(self.path)
+
+    def delete_folder(self) -> None:
+        with suppress(FileNotFoundError):
+            self.filesystem.delete_dir(self.path)

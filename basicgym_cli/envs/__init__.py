@@ -1,0 +1,1 @@
+"""Environments. A built-in one is a file here and a line in registry.py."""

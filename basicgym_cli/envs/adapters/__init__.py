@@ -1,0 +1,1 @@
+"""Foreign environments behind the batch contract."""

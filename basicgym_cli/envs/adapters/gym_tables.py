@@ -1,0 +1,47 @@
+"""Gymnasium's table envs on the tabular engine, where the table is the whole truth."""
+
+from typing import Any
+
+import numpy as np
+
+from basicgym_cli.core.errors import ConfigError
+from basicgym_cli.envs.table import Table
+from basicgym_cli.envs.tabular import Tabular
+
+_TABLE_CLASSES = {
+    "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
+    "gymnasium.envs.toy_text.taxi.TaxiEnv",
+    "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
+}
+_HARMLESS_WRAPPERS = {"TimeLimit", "OrderEnforcing", "PassiveEnvChecker"}
+
+
+def is_table(env: Any) -> bool:
+    while type(env).__name__ in _HARMLESS_WRAPPERS:
+        env = env.env
+    name = f"{type(env).__module__}.{type(env).__name__}"
+    return name in _TABLE_CLASSES and not getattr(env, "fickle_passenger", False)
+
+
+class GymTable(Tabular):
+    def __init__(self, env: Any, time_limit: int | None) -> None:
+        rules, start_probs = env.unwrapped.P, np.asarray(env.unwrapped.initial_state_distrib)
+        widest = max(len(outcomes) for actions in rules.values() for outcomes in actions.values())
+        shape = (len(rules), len(rules[0]), widest)
+        successor, kind = np.zeros(shape, np.int32), np.zeros(shape, np.uint16)
+        kinds = {(0.0, 0.0, 0.0): 0}
+        for state, action in np.ndindex(shape[:2]):
+            for k, (chance, to, reward, ends) in enumerate(rules[state][action]):
+                successor[state, action, k] = to
+                kind[state, action, k] = kinds.setdefault((chance, reward, ends), len(kinds))
+        starts = np.flatnonzero(start_probs > 0).astype(np.int32)
+        if not len(starts):
+            raise ConfigError("this map has no start cell")
+        chances = start_probs[starts].astype(np.float64)
+        super().__init__(Table(successor, kind, np.array(list(kinds), np.float64), starts, chances))
+        self.time_limit = time_limit
+
+    def record_info(self) -> None:
+        raise ConfigError(
+            "a table has no info; to step Gymnasium's own class, set env.backend: gymnasium"
+        )

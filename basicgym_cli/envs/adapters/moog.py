@@ -1,0 +1,51 @@
+"""MOOG games."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+from basicgym_cli.core.contracts import BatchEnv
+from basicgym_cli.core.errors import ConfigError, require, under
+from basicgym_cli.core.origin import Origin
+from basicgym_cli.core.params import key
+from basicgym_cli.envs.adapters.drivers import DmDriver
+from basicgym_cli.envs.adapters.foreign import Foreign
+from basicgym_cli.envs.params import EnvParams
+
+_DEMOS = "moog_demos.example_configs"
+
+
+class MoogParams(EnvParams):
+    """A MOOG game."""
+
+    id: Literal["moog"] = key("The env's id.")
+    game: str = key("A demo's name (pong), a module or a file with get_config(level).")
+    level: Any = key("Passed to get_config.", 0)
+
+    def build(self, origin: Origin) -> BatchEnv:
+        origin.trust("a MOOG game")
+        environment = require("moog.environment", "moog").Environment
+        origin.sources.add_package("moog")
+        with under("game"):
+            is_demo = self.game.isidentifier() and any(
+                (path / f"{self.game}.py").exists()
+                for path in map(Path, require(_DEMOS, "moog").__path__)
+            )
+            game = origin.module(f"{_DEMOS}.{self.game}" if is_demo else self.game)
+            if not hasattr(game, "get_config"):
+                raise ConfigError(f"{self.game} has no get_config(level)")
+        env = Foreign(lambda: _MoogDriver(lambda: environment(**game.get_config(self.level))))
+        env.lanes = 1  # a step takes so long that sharing the loop gains nothing
+        return env
+
+
+class _MoogDriver(DmDriver):
+    """Builds the game anew for each episode, because some keep state across resets."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        super().__init__(make())
+        self._make, self.name = make, "the MOOG game"
+
+    def reset(self, seed: int) -> Any:
+        self.env = self._make()
+        return super().reset(seed)

@@ -1,0 +1,1 @@
+"""Handing datasets to d3rlpy, SCOPE-RL and Minari."""

@@ -1,0 +1,92 @@
+"""The tables of policy and base types, and what their parameters share."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import partial
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from basicgym_cli.core.contracts import Base, BatchEnv, Policy
+from basicgym_cli.core.errors import ConfigError, nearest, under
+from basicgym_cli.core.origin import Origin
+from basicgym_cli.core.params import Params, imported, key
+
+POLICIES = {
+    "uniform": "policies.uniform:UniformParams",
+    "categorical": "policies.categorical:CategoricalParams",
+    "epsilon_greedy": "policies.epsilon_greedy:EpsilonGreedyParams",
+    "softmax": "policies.softmax:SoftmaxParams",
+    "truncated_gaussian": "policies.gaussian:TruncatedGaussianParams",
+    "gaussian": "policies.gaussian:GaussianParams",
+    "greedy": "policies.greedy:GreedyParams",
+    "python": "policies.python:PythonPolicyParams",
+}
+BASES = {
+    "expert": "policies.expert:ExpertParams",
+    "linear": "policies.linear:LinearParams",
+    "d3rlpy": "policies.d3rlpy_model:D3rlpyParams",
+    "python": "policies.python:PythonBaseParams",
+}
+
+
+def _parse_typed(table: dict[str, str], data: Any) -> Any:
+    data = {"type": data} if isinstance(data, str) else data
+    if not isinstance(data, Mapping) or "type" not in data:
+        raise ConfigError(f"expected a mapping with `type`. Allowed: {', '.join(table)}")
+    name = str(data["type"]).lower().replace("-", "_")
+    if name not in table:
+        raise ConfigError(f"unknown type {data['type']!r}. {nearest(name, table)}", "type")
+    return imported(table[name]).parse({**data, "type": name})
+
+
+class BaseParams(Params):
+    type: str = key("The kind of base.")
+
+    @abstractmethod
+    def build(self, env: BatchEnv, origin: Origin) -> Base: ...
+
+
+class PolicyParams(Params):
+    type: str = key("The kind of policy.")
+    actions: ClassVar[str] = "both"  # or "discrete", or "continuous"
+
+    @abstractmethod
+    def make(self, env: BatchEnv, origin: Origin) -> Policy: ...
+
+    def build(self, env: BatchEnv, origin: Origin) -> Policy:
+        kind = "discrete" if env.actions.discrete else "continuous"
+        if self.actions not in ("both", kind):
+            fitting = [
+                name for name, at in POLICIES.items() if imported(at).actions in ("both", kind)
+            ]
+            raise ConfigError(
+                f"{self.type} needs {self.actions} actions, but this env's are {kind}. "
+                f"Allowed: {', '.join(fitting)}",
+                "type",
+            )
+        return self.make(env, origin)
+
+
+AnyBase = Annotated[SerializeAsAny[BaseParams], BeforeValidator(partial(_parse_typed, BASES))]
+AnyPolicy = Annotated[
+    SerializeAsAny[PolicyParams], BeforeValidator(partial(_parse_typed, POLICIES))
+]
+
+
+class BasedParams(PolicyParams):
+    base: AnyBase = key(
+        "What scores the actions or gives the central one.", "expert", validate_default=True
+    )
+
+    def build_base(self, env: BatchEnv, origin: Origin) -> Base:
+        with under("base"):
+            return self.base.build(env, origin)
+
+
+class Based(Policy):
+    """A policy around a base."""
+
+    def __init__(self, base: Base) -> None:
+        self.base, self.lanes = base, base.lanes
+        self.reseed = base.reseed  # type: ignore[method-assign]

@@ -1,0 +1,93 @@
+"""The user's function of a batch of observations, as a policy or as a base."""
+
+import numpy as np
+
+from basicgym_cli.core import features
+from basicgym_cli.core import noise as streams
+from basicgym_cli.core.contracts import (
+    BATCH_LANES,
+    Array,
+    Base,
+    BatchEnv,
+    Component,
+    Observation,
+    Policy,
+)
+from basicgym_cli.core.errors import ConfigError, blaming, under
+from basicgym_cli.core.noise import Noise
+from basicgym_cli.core.origin import Code, Origin, construct, name_of
+from basicgym_cli.core.results import finite, numbers, refuse_where
+from basicgym_cli.core.seeding import generators_in, reseed
+from basicgym_cli.core.spaces import nest
+from basicgym_cli.policies.discrete import DiscretePolicy
+from basicgym_cli.policies.params import BaseParams, PolicyParams
+
+
+class PythonPolicyParams(Code, PolicyParams):
+    """Your function, or class of callables, from a batch of observations to action probabilities."""
+
+    actions = "discrete"
+
+    def make(self, env: BatchEnv, origin: Origin) -> Policy:
+        return _PythonPolicy(self, env, origin)
+
+
+class PythonBaseParams(Code, BaseParams):
+    """Your function, or class of callables, from a batch of observations to scores or actions."""
+
+    def build(self, env: BatchEnv, origin: Origin) -> Base:
+        return _PythonBase(self, env, origin)
+
+
+class _UserFunction(Component):
+    lanes = BATCH_LANES
+
+    def __init__(self, code: Code, env: BatchEnv, origin: Origin) -> None:
+        with under("class"):
+            found = code.load(origin)
+        is_class = isinstance(found, type)
+        self._function = construct(found, code.args) if is_class else found
+        self._args = {} if is_class else code.args
+        self._env, self.name = env, name_of(found)
+        if not callable(self._function):
+            raise ConfigError(f"{self.name} must be a function, or a class with __call__", "class")
+        self._generators = generators_in(self._function)
+
+    def reseed(self, noise: Noise) -> None:
+        reseed(self._generators, noise.entropy(streams.POLICY_CODE, lanes=1)[0])
+
+    def call(self, obs: Observation) -> Array:
+        """The result as float64 (lane, action or action dimension)."""
+        env, lanes = self._env, obs[0].shape[1]
+        batch = nest(
+            env.observation_space, (part.copy() for part in features.by_row(env.fields, obs))
+        )
+        with blaming(self.name):
+            result = self._function(batch, **self._args)
+        if env.actions.size == 1 and getattr(result, "ndim", None) == 1:
+            result = result[:, None]
+        return numbers(self.name, result, (lanes, env.actions.size)).astype(np.float64)
+
+
+class _PythonPolicy(_UserFunction, DiscretePolicy):
+    def probs(self, obs: Observation) -> Array:
+        probs = finite(self.name, self.call(obs))
+        refuse_where(probs < 0, probs, f"{self.name} returned the negative probability {{}}")
+        total = probs.sum(axis=1)
+        refuse_where(
+            abs(total - 1) > 1e-5,
+            total,
+            f"{self.name} returned probabilities that sum to {{}}, not 1",
+        )
+        # Sums in float32 are off by enough to make the pscore differ from what is sampled.
+        return np.ascontiguousarray(probs.T / np.where(abs(total - 1) > 1e-12, total, 1.0))
+
+
+class _PythonBase(_UserFunction, Base):
+    def scores(self, obs: Observation) -> Array:
+        scores = self.call(obs)
+        finite(self.name, scores.max(axis=1))  # -inf may mask some actions, but not all
+        return np.ascontiguousarray(scores.T)
+
+    def center(self, obs: Observation) -> Array:
+        return self._env.actions.clip(finite(self.name, self.call(obs)).T)

@@ -1,0 +1,45 @@
+"""Probabilities proportional to exp(score / tau)."""
+
+import numpy as np
+
+from basicgym_cli.core.contracts import Array, Base, BatchEnv, Observation, Policy
+from basicgym_cli.core.jit import kernel
+from basicgym_cli.core.origin import Origin
+from basicgym_cli.core.params import Temperature, key
+from basicgym_cli.core.portable import exp
+from basicgym_cli.policies.discrete import DiscretePolicy
+from basicgym_cli.policies.params import Based, BasedParams
+
+
+class SoftmaxParams(BasedParams):
+    """Probabilities proportional to exp(score / tau)."""
+
+    actions = "discrete"
+    tau: Temperature = key("Temperature; lower is greedier.")
+
+    def make(self, env: BatchEnv, origin: Origin) -> Policy:
+        return _Softmax(self.build_base(env, origin), self.tau)
+
+
+@kernel
+def _softmax(scores: Array, tau: float, top: Array, total: Array) -> None:
+    for a in range(len(scores)):
+        row = scores[a]
+        for lane in range(len(top)):
+            row[lane] = exp((row[lane] - top[lane]) / tau)
+            total[lane] += row[lane]
+    for a in range(len(scores)):
+        row = scores[a]
+        for lane in range(len(top)):
+            row[lane] /= total[lane]
+
+
+class _Softmax(Based, DiscretePolicy):
+    def __init__(self, base: Base, tau: float) -> None:
+        super().__init__(base)
+        self._tau = tau
+
+    def probs(self, obs: Observation) -> Array:
+        scores = self.base.scores(obs)
+        _softmax(scores, self._tau, scores.max(axis=0), np.zeros(scores.shape[1]))
+        return scores

@@ -1,0 +1,1 @@
+"""Datasets and estimates for people: tables of text, and the HTML page."""

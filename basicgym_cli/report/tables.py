@@ -1,0 +1,152 @@
+"""Manifests and estimates as rows of text, for the terminal and for the page."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+Json = dict[str, Any]
+Table = list[list[str]]
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e10 else f"{value:.4g}"
+
+
+def size(count: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.1f} TB"
+
+
+def brief(value: Any, most: int = 70) -> str:
+    """A config value on one short line."""
+    if isinstance(value, dict):
+        head = next((value[key] for key in ("type", "id", "class") if key in value), "")
+        rest = [
+            f"{k}={brief(v)}" for k, v in value.items() if v is not head and v not in (None, {})
+        ]
+        text = f"{head}({', '.join(rest)})" if rest else str(head)
+    else:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def space_text(space: Json) -> str:
+    match space["type"]:
+        case "box":
+            low, high = space["low"], space["high"]
+            bounds = (
+                f" in [{low:.4g}, {high:.4g}]"
+                if all(isinstance(b, int | float) for b in (low, high))
+                else ""
+            )
+            return f"Box{tuple(space['shape'])} {space['dtype']}{bounds}"
+        case "discrete":
+            return f"Discrete({space['n']})"
+        case "multi_discrete":
+            return f"MultiDiscrete({brief(space['nvec'])})"
+        case "multi_binary":
+            return f"MultiBinary{tuple(space['shape'])}"
+        case "dict":
+            return (
+                "{"
+                + ", ".join(
+                    f"{k}: {space_text(s)}"
+                    for k, s in zip(space["keys"], space["spaces"], strict=True)
+                )
+                + "}"
+            )
+    return f"({', '.join(map(space_text, space['spaces']))})"
+
+
+def _spread(part: Json) -> str:
+    return ", ".join(f"{name} {number(part[name])}" for name in ("mean", "std", "min", "max"))
+
+
+def overview(manifest: Json) -> Table:
+    config, spaces, summary = manifest["config"], manifest["spaces"], manifest["summary"]
+    labels = f", labelled {brief(spaces['action_labels'])}" if spaces["action_labels"] else ""
+    stored = sum(entry["bytes"] for entry in manifest["files"])
+    files = f"{len(manifest['files'])} file{'s' * (len(manifest['files']) > 1)}"
+    return [
+        ["env", str(config["env"].get("id") or config["env"]["class"])],
+        ["behavior", brief(config["behavior"])],
+        ["observations", space_text(spaces["observation"])],
+        ["actions", space_text(spaces["action"]) + labels],
+        [
+            "size",
+            f"{manifest['episodes']:,} episodes, {manifest['rows']:,} rows, {size(stored)} in {files}",
+        ],
+        ["return", f"{_spread(summary['return'])} (undiscounted)"],
+        ["length", _spread(summary["length"])],
+        ["ends", ", ".join(f"{count:,} {how}" for how, count in summary["ends"].items())],
+        ["digest", manifest["digest"]],
+    ]
+
+
+def _overlap(manifest: Json, name: str) -> str:
+    if not manifest["coverage"].get(name, {}).get("covered", True):
+        return "not covered"
+    return number(manifest["summary"]["effective_sample_size"].get(name))
+
+
+def true_values(manifest: Json) -> Table:
+    header = [
+        "policy",
+        f"true value (gamma {manifest['config']['gamma']:g})",
+        "stderr",
+        "method",
+        "effective episodes",
+    ]
+    rows = [
+        [
+            name,
+            f"{truth['value']:.6g}",
+            number(truth["stderr"]),
+            truth["method"],
+            _overlap(manifest, name),
+        ]
+        for name, truth in manifest["true_values"].items()
+    ]
+    return [header, *rows] if rows else []
+
+
+def suite_overview(manifests: dict[str, Json]) -> Table:
+    policies = list(
+        dict.fromkeys(name for manifest in manifests.values() for name in manifest["true_values"])
+    )
+    rows = [
+        [
+            "dataset",
+            "episodes",
+            "rows",
+            "return",
+            "length",
+            "terminated",
+            *(f"{name}{' (ESS)' * (name != 'behavior')}" for name in policies),
+        ]
+    ]
+    for name, manifest in manifests.items():
+        summary, truths = manifest["summary"], manifest["true_values"]
+        means = [number(summary[key]["mean"]) for key in ("return", "length")]
+        values = [
+            number(truths.get(policy, {}).get("value"))
+            + (f" ({_overlap(manifest, policy)})" if policy != "behavior" else "")
+            for policy in policies
+        ]
+        ended = f"{summary['ends']['terminated'] / manifest['episodes']:.0%}"
+        rows.append(
+            [name, f"{manifest['episodes']:,}", f"{manifest['rows']:,}", *means, ended, *values]
+        )
+    return rows
+
+
+def records(rows: Sequence[Json], columns: Sequence[str]) -> Table:
+    def cell(value: Any) -> str:
+        return value if isinstance(value, str) else number(value)
+
+    return [list(columns), *([cell(row.get(column)) for column in columns] for row in rows)]

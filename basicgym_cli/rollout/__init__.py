@@ -1,0 +1,1 @@
+"""Rolling out a batch of episodes and putting their steps in order."""

@@ -1,0 +1,1 @@
+"""Turning configs into datasets: plans, tasks, workers, publishing and replay."""

@@ -1,0 +1,133 @@
+"""`basicgym check`: run a few episodes and test the user's code against its contract."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from gymnasium import spaces
+
+from basicgym_cli.config.source import Source
+from basicgym_cli.core.contracts import Policy, Rows
+from basicgym_cli.core.errors import UserCodeError
+from basicgym_cli.core.seeding import keeping_globals
+from basicgym_cli.core.spaces import leaves
+from basicgym_cli.envs.basic import Basic
+from basicgym_cli.envs.basic_custom import UserClass
+from basicgym_cli.rollout.loop import roll, taped_fields
+from basicgym_cli.rollout.tape import Tape
+from basicgym_cli.run.estimate import Estimate, estimate
+from basicgym_cli.run.plan import Plan
+from basicgym_cli.run.scoring import add_targets
+from basicgym_cli.run.setup import Builder, Setup, identity
+from basicgym_cli.run.task import running
+
+_EPISODES, _STEPS = 4, 200
+
+
+@dataclass(frozen=True)
+class Findings:
+    datasets: int
+    problems: list[str]
+    estimate: Estimate
+
+
+def _rows(setup: Setup, episodes: range) -> Rows:
+    tape = Tape(taped_fields(setup.env, setup.behavior, ["state"]))
+    roll(setup.env, setup.behavior, setup.config.seed, episodes, tape, _STEPS)
+    return tape.read(episodes)[0]
+
+
+def _first_difference(one: Rows, other: Rows) -> str | None:
+    count, found = min(len(one["step"]), len(other["step"])), []
+    # In the order in which a step produces them, so that the cause comes before its effects.
+    order = sorted(one, key=lambda name: (not name.startswith(("obs", "state")), name != "action"))
+    for name in order:
+        differs = np.atleast_2d(one[name][..., :count] != other[name][..., :count]).any(axis=0)
+        found += [(differs.argmax(), len(found), name)] if differs.any() else []
+    if not found:
+        return None
+    row, _, name = min(found)
+    return f"{name} differs at episode {one['episode'][row]}, step {one['step'][row]}"
+
+
+def _policy_problems(setup: Setup, name: str, policy: Policy, rows: Rows) -> Iterator[str]:
+    obs, action = tuple(rows[field.name] for field in setup.env.fields), rows["action"]
+    first, second = (policy.assess(obs, action)[1] for _ in range(2))
+    if not np.array_equal(first, second):
+        yield f"the policy {name} is not deterministic: the same observations gave two answers, so pscore cannot be recomputed"
+    elif not np.allclose(
+        policy.assess(tuple(o[:, -1:].copy() for o in obs), action[..., -1:].copy())[1],
+        first[:, -1:],
+        1e-3,
+        1e-4,
+    ):
+        yield f"the policy {name} answers differently for an observation alone than in a batch"
+
+
+def _space_problems(setup: Setup, rows: Rows) -> Iterator[str]:
+    for field, (_, space) in zip(
+        setup.env.fields, leaves(setup.env.observation_space), strict=True
+    ):
+        if isinstance(space, spaces.Box):
+            values = np.hstack([rows[field.name], rows[f"next_{field.name}"]]).T
+            outside = (values < space.low.ravel()) | (values > space.high.ravel())
+            if outside.any():
+                yield f"the env's {field.name} leaves its observation space, with the value {values[outside][0]}"
+
+
+def _batch_method_problems(env: Basic, rows: Rows) -> Iterator[str]:
+    vectors = (
+        rows["action"].astype(np.float64) if env.context is None else env.context[:, rows["action"]]
+    )
+    for part, shape in ((env.transition, (len(rows["state"]),)), (env.reward, ())):
+        if isinstance(part, UserClass) and part.replaced:
+            batch, again = (part.call(rows["state"], vectors, shape) for _ in range(2))
+            single = part.call_each(part.replaced, rows["state"], vectors, shape)
+            if np.array_equal(batch, again) and not np.allclose(batch, single, 1e-5, 1e-6):
+                yield f"{part.name}.{part.method} disagrees with {part.name}.{part.replaced}"
+
+
+def _problems(setup: Setup, twin: Setup) -> Iterator[str]:
+    """`twin` is the same config, built a second time."""
+    episodes = range(min(_EPISODES, setup.env.lanes or _EPISODES))
+    rows = _rows(setup, episodes)
+    add_targets(setup, dict(rows))
+    for name, policy in setup.policies.items():
+        yield from _policy_problems(setup, name, policy, rows) if policy.lanes else ()
+    yield from _space_problems(setup, rows)
+    if isinstance(setup.env, Basic):
+        yield from _batch_method_problems(setup.env, rows)
+    if difference := _first_difference(rows, _rows(twin, episodes)):
+        yield f"not deterministic: in two runs with one seed, {difference}. Draw only from seeded generators"
+    elif difference := _first_difference(rows, _rows(setup, episodes)):
+        yield f"state is kept from one episode to the next: when run again, {difference}"
+
+
+def check(source: Source) -> Findings:
+    problems, seen, totals = [], set(), np.zeros(3)
+    with source.locating(), keeping_globals():
+        plan = Plan(source.variants, source.folder)
+        estimates: dict[object, Estimate] = {}
+        try:
+            plan.lay_out()
+            for dataset in plan.datasets:
+                config = dataset.job.config
+                question = identity(config.model_copy(update={"seed": 0}))
+                if question not in seen:
+                    seen.add(question)
+                    setup, twin = (
+                        plan.builder.setup(dataset.job),
+                        Builder(source.folder).setup(dataset.job),
+                    )
+                    with running(setup), running(twin):
+                        problems += _problems(setup, twin)
+                    estimate(
+                        plan, dataset, 1
+                    )  # compiles, so that the next one times the work alone
+                    estimates[question] = estimate(
+                        plan, dataset, 8 << 20 if setup.compiled else 1 << 18
+                    )
+                totals += estimates[question]
+        except UserCodeError as error:
+            problems.append(f"{error}\n{error.frames}".strip())
+    return Findings(len(plan.datasets), list(dict.fromkeys(problems)), Estimate(*totals.tolist()))

@@ -1,0 +1,4 @@
+# MountainCar, logged by an epsilon-greedy controller.
+episodes: 1000
+env: MountainCar-v0
+behavior: {type: epsilon_greedy, epsilon: 0.3, base: expert}
