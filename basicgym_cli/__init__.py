@@ -10,7 +10,7 @@ from basicgym_cli.core.errors import (
     UsageError,
     UserCodeError,
 )
-from basicgym_cli.core.versions import VERSION as __version__  # noqa: N811
+from basicgym_cli.core.versions import VERSION as __version__
 from basicgym_cli.envs.registry import register_with_gymnasium
 
 if TYPE_CHECKING:

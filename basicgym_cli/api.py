@@ -27,7 +27,7 @@ class Dataset(Reader):
     def to_scope_rl(
         self, targets: Sequence[str] | None = None, bandwidth: float = 1.0
     ) -> tuple[Any, Any]:
-        """SCOPE-RL's `logged_dataset` and `input_dict`. `bandwidth` is that of its kernel estimators."""
+        """SCOPE-RL's `logged_dataset` and `input_dict`. `bandwidth` is that of its kernel."""
         from basicgym_cli.interop.to_scope_rl import dataset_inputs
 
         return dataset_inputs(self, targets, bandwidth)
@@ -101,13 +101,13 @@ def generate(
     config: Location | Mapping[str, Any],
     out: Location | None = None,
     *,
-    set: Mapping[str, Any] | Sequence[str] = (),  # noqa: A002
+    set: Mapping[str, Any] | Sequence[str] = (),
     workers: int | None = None,
     force: bool = False,
     locked: bool = False,
     ray: str | None = None,
 ) -> Dataset | Suite:
-    """Write a dataset, or a suite if the config has a sweep. The options are those of the command."""
+    """Write a dataset, or a suite if the config has a sweep. Options are as in the command."""
     from basicgym_cli.config.source import Source
     from basicgym_cli.run import generate as run
     from basicgym_cli.run.session import Crew

@@ -43,7 +43,7 @@ def _top(
     """
 
 
-def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+def _guarded(command: Any) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         reserve_stdout()

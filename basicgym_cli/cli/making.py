@@ -57,7 +57,8 @@ def generate(
     else:
         suite = f"{len(top['datasets']):,} datasets, " if "datasets" in top else ""
         show(
-            f"{place}: {suite}{top['episodes']:,} episodes, {top['rows']:,} rows, digest {top['digest']}"
+            f"{place}: {suite}{top['episodes']:,} episodes, "
+            f"{top['rows']:,} rows, digest {top['digest']}"
         )
 
 
@@ -77,7 +78,8 @@ def check(config: ConfigFile, overrides: Overrides = None) -> None:
     rows, stored, seconds = findings.estimate
     suite = f"{findings.datasets:,} datasets, " if findings.datasets > 1 else ""
     show(
-        f"ok: {suite}about {rows:,.0f} rows, {size(stored)} and {seconds:,.1f} s on one core, true values aside"
+        f"ok: {suite}about {rows:,.0f} rows, {size(stored)} and "
+        f"{seconds:,.1f} s on one core, true values aside"
     )
 
 

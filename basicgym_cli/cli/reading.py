@@ -96,7 +96,8 @@ def evaluate(
         typer.Option(
             "--estimator",
             metavar="NAME_OR_REF",
-            help="tis, pdis, sntis, snpdis, dm, dr, sndr, or your own file.py:fn; repeatable. [default: all seven]",
+            help="tis, pdis, sntis, snpdis, dm, dr, sndr, or your own file.py:fn; "
+            "repeatable. [default: all seven]",
         ),
     ] = None,
     as_json: AsJson = False,

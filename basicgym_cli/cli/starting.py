@@ -43,7 +43,8 @@ def list_all() -> None:
     from basicgym_cli.policies.params import BASES, POLICIES
 
     others = {
-        "any other id": "from Gymnasium's or gym's registry; FrozenLake, Taxi and CliffWalking get exact values",
+        "any other id": "from Gymnasium's or gym's registry; FrozenLake, "
+        "Taxi and CliffWalking get exact values",
         "moog": "a MOOG game",
         "{class: REF}": "your own Gymnasium, gym, dm_env or SimpleEnv environment",
     }

@@ -64,7 +64,8 @@ class TerminalProgress(Progress):
 
         def status() -> str:
             rate = done / max(time.monotonic() - started, 1e-9)
-            return f"{done / steps:4.0%}  {rate:,.0f} steps/s  {max(steps - done, 0) / rate:,.0f} s left"
+            left = max(steps - done, 0) / rate
+            return f"{done / steps:4.0%}  {rate:,.0f} steps/s  {left:,.0f} s left"
 
         def print_line(amount: float) -> None:
             nonlocal done, shown
@@ -79,7 +80,7 @@ class TerminalProgress(Progress):
             bar.update(task, completed=done, description=status())
 
         if not sys.stderr.isatty():
-            tell(f"simulating about {steps:,.0f} steps")
+            tell(f"about {steps:,.0f} steps to go")
             yield print_line
             return
         from rich import console, progress

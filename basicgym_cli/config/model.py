@@ -69,7 +69,7 @@ class Config(Params):
     @classmethod
     def _fill_empty_sections(cls, data: Any) -> Any:
         """A heading whose lines are all commented out reads as null."""
-        empty = {"targets": {}, "record": [], "output": {}}
+        empty: dict[str, Any] = {"targets": {}, "record": [], "output": {}}
         return (
             {k: empty.get(k) if v is None else v for k, v in data.items()}
             if isinstance(data, dict)

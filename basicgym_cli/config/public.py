@@ -1,4 +1,4 @@
-"""A config in the form that manifests and lock files show: JSON, with no absolute path or secret."""
+"""A config as manifests and lock files show it: JSON, with no absolute path or secret."""
 
 import math
 import os

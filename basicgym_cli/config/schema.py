@@ -46,7 +46,7 @@ def json_schema() -> Json:
         "PolicyParams": {imported(at): name for name, at in POLICIES.items()},
         "BaseParams": {imported(at): name for name, at in BASES.items()},
     }
-    models = [Config, *envs, *typed["PolicyParams"], *typed["BaseParams"]]
+    models: list[type[Params]] = [Config, *envs, *typed["PolicyParams"], *typed["BaseParams"]]
     defs: Json = models_json_schema(
         [(m, "validation") for m in models], schema_generator=_Generator
     )[1]["$defs"]

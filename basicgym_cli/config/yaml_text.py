@@ -1,11 +1,12 @@
 """YAML 1.2 to plain data, with the line of every key."""
 
+import itertools
 import math
 import re
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from basicgym_cli.core import limits
@@ -30,7 +31,8 @@ class _Converter:
         if depth > limits.CONFIG_DEPTH:
             raise self._refuse(
                 node,
-                f"nested deeper than the limit of {limits.CONFIG_DEPTH}, or an alias contains itself",
+                f"nested deeper than the limit of {limits.CONFIG_DEPTH}, "
+                "or an alias contains itself",
             )
         if isinstance(node, ScalarNode):
             return 1
@@ -66,14 +68,11 @@ class _Converter:
         self._refuse_decimal_commas(node, key)
         return [self.convert(item, (*key, i)) for i, item in enumerate(node.value)]
 
-    def _refuse_decimal_commas(self, node: Node, key: Key) -> None:
+    def _refuse_decimal_commas(self, node: Any, key: Key) -> None:
         """[0,5, 1,5] is four numbers to YAML, but whoever spaces commas so means two."""
         items = node.value
         if node.flow_style and all(str(item.tag) == _TAG + "int" for item in items):
-            gaps = [
-                b.start_mark.index - a.end_mark.index
-                for a, b in zip(items, items[1:], strict=False)
-            ]
+            gaps = [b.start_mark.index - a.end_mark.index for a, b in itertools.pairwise(items)]
             if 1 in gaps and max(gaps) > 1 and all(gap > 1 for gap in gaps[1::2]) and len(gaps) % 2:
                 raise self._refuse(node, "these look like decimal commas; write 0.5, not 0,5", key)
 

@@ -69,7 +69,7 @@ class Actions:
     def native(self, action: Array) -> Sequence[Any]:
         """Each lane's action as its env expects it. The env may overwrite these."""
         if self.discrete:
-            indices = action.tolist()
+            indices: Any = action.tolist()
             return indices if self.labels is None else [self.labels[i] for i in indices]
         if isinstance(self.space, spaces.Box):
             return action.T.astype(self.space.dtype, order="C").reshape(-1, *self.space.shape)  # type: ignore[return-value]

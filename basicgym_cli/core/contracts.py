@@ -57,7 +57,7 @@ def fewest_lanes(*components: Component) -> int | None:
 
 
 class BatchEnv(Component, ABC):
-    """An environment's rules. The loop keeps the books: step counts, time limits, finished lanes."""
+    """An environment's rules. The loop keeps the books: steps, time limits, finished lanes."""
 
     observation_space: gymnasium.Space[Any]
     actions: Actions

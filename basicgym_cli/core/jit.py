@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 import xxhash
 from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -51,3 +52,23 @@ def kernel(function: F) -> F:
 def inlined(function: F) -> F:
     """Compile a helper for kernels. It is always inlined, so that their loops vectorise."""
     return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def polynomial(typing_context: Any, coefficients: Any, x: Any) -> Any:
+    """A tuple of coefficients, highest power first, at x, by Estrin's scheme.
+
+    It is written out as straight code: LLVM does not vectorise a loop that has a loop inside.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        terms = [builder.extract_value(arguments[0], k) for k in reversed(range(len(coefficients)))]
+        power = arguments[1]
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            unpaired = terms[-1:] if len(terms) % 2 else []
+            terms = [builder.fadd(low, builder.fmul(high, power)) for low, high in pairs] + unpaired
+            power = builder.fmul(power, power)
+        return terms[0]
+
+    return numba.float64(coefficients, numba.float64), emit

@@ -5,6 +5,7 @@ regrouped freely and any episode replays alone.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -85,7 +86,7 @@ class Noise:
         _box_muller(out)
         return out[:count]
 
-    def entropy(self, stream: int, lanes: int | None = None) -> list[list[int]]:
+    def entropy(self, stream: int, lanes: int | None = None) -> Any:
         """Four 32-bit words for each of the first `lanes` lanes, to seed other generators."""
         return (self._pairs(stream, 4, self.episodes[:lanes]).T * 2**32).astype(np.int64).tolist()
 

@@ -24,7 +24,7 @@ def reseed(generators: Sequence[Any], words: Sequence[int]) -> None:
         if isinstance(generator, np.random.Generator):
             bits = generator.bit_generator
             if type(bits) is np.random.PCG64:  # ten times as fast as building one
-                state = {"state": _joined(own), "inc": _joined(own[::-1]) | 1}
+                state: Any = {"state": _joined(own), "inc": _joined(own[::-1]) | 1}
                 bits.state = {
                     "bit_generator": "PCG64",
                     "state": state,
@@ -47,7 +47,7 @@ def _state_of(generator: Any) -> Any:
 
 def global_generators() -> list[Any]:
     """NumPy's, Python's and, once it is imported, torch's."""
-    found = [np.random.mtrand._rand, random._inst]  # type: ignore[attr-defined]
+    found = [np.random.mtrand._rand, random._inst]
     return found + ([sys.modules["torch"].default_generator] if "torch" in sys.modules else [])
 
 

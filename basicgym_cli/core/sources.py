@@ -15,9 +15,7 @@ from typing import Any
 
 from basicgym_cli.core.checksum import file_checksum
 
-_DATA_SUFFIXES = (
-    ".npy .npz .csv .json .yaml .yml .toml .xml .parquet .h5 .pt .pth .pkl .d3 .onnx".split()
-)  # noqa: SIM905
+_DATA_SUFFIX = re.compile(r"\.(np[yz]|csv|json|ya?ml|toml|xml|parquet|h5|pth?|pkl|d3|onnx)", re.I)
 
 
 @functools.cache
@@ -56,9 +54,8 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
                     "." * node.level + (node.module or ""), package
                 )
                 yield from (f"{parent}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Constant):
-            if ast.unparse(node.func).endswith(("import_module", "__import__")):
-                yield str(node.args[0].value)
+        elif isinstance(node, ast.Call) and _function_name(node) in ("import_module", "__import__"):
+            yield from _constants(node)[:1]
 
 
 class Sources:
@@ -77,7 +74,7 @@ class Sources:
         inputs = {
             path: checksum
             for path, checksum in self._named.items()
-            if not self._code_writes or path.suffix.lower() in _DATA_SUFFIXES
+            if not self._code_writes or _DATA_SUFFIX.fullmatch(path.suffix)
         }
         return inputs | self._used
 
@@ -161,19 +158,23 @@ def _data_file_names(tree: ast.AST) -> Iterator[str]:
     """Strings that look like file names, less those that the code opens in order to write."""
     written = {id(part) for call in ast.walk(tree) if _writes(call) for part in ast.walk(call)}
     for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and id(node) not in written:
-            if isinstance(node.value, str) and re.fullmatch(r"[^\n\0]{1,200}\.\w+", node.value):
-                yield node.value
+        text = node.value if isinstance(node, ast.Constant) and id(node) not in written else None
+        if isinstance(text, str) and re.fullmatch(r"[^\n\0]{1,200}\.\w+", text):
+            yield text
 
 
-def _writes(call: ast.AST) -> bool:
-    if not isinstance(call, ast.Call):
+def _function_name(call: ast.Call) -> str:
+    return getattr(call.func, "attr", getattr(call.func, "id", ""))
+
+
+def _constants(call: ast.Call) -> list[str]:
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    return [str(argument.value) for argument in arguments if isinstance(argument, ast.Constant)]
+
+
+def _writes(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Call):
         return False
-    function = getattr(call.func, "attr", getattr(call.func, "id", ""))
-    modes = [
-        a.value
-        for a in [*call.args, *(k.value for k in call.keywords)]
-        if isinstance(a, ast.Constant)
-    ]
-    opens_to_write = function == "open" and any(re.fullmatch("[wax][bt+]*", str(m)) for m in modes)
-    return opens_to_write or function.startswith(("write", "save", "dump", "to_csv", "touch"))
+    if _function_name(node) == "open":
+        return any(re.fullmatch("[wax][bt+]*", mode) for mode in _constants(node))
+    return _function_name(node).startswith(("write", "save", "dump", "to_csv", "touch"))

@@ -64,7 +64,7 @@ def arrow_schema(fields: Sequence[Field]) -> pa.Schema:
 
 
 def flat_columns(fields: Sequence[Field], rows: Rows) -> list[Array | None]:
-    """One contiguous array per stored column, with rows on its first axis. None stands for nulls."""
+    """One contiguous array per stored column, rows first. None stands for nulls."""
     columns: list[Array | None] = []
     for field in fields:
         if field.dtype == NULL:

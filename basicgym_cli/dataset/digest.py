@@ -30,7 +30,7 @@ def hash_pieces(columns: Sequence[Array | None], info: pa.Table | None, piece: i
     """The sum of the hashes of these whole pieces. The first column is `episode`."""
     present = [column for column in columns if column is not None]
     episode = present[0]
-    edges = episode.searchsorted(np.arange(episode[0], episode[-1] + piece + 1, piece)).tolist()
+    edges = episode.searchsorted(np.arange(episode[0], episode[-1] + piece + 1, piece))
     total = 0
     for start, stop in itertools.pairwise(edges):
         hasher = xxhash.xxh3_128()

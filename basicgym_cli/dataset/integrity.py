@@ -2,8 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import pyarrow as pa
-
 from basicgym_cli.core.cores import core_count
 from basicgym_cli.core.errors import BasicGymError
 from basicgym_cli.dataset.digest import dataset_digest

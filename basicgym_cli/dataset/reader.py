@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Arrays = dict[str, Array]
+_SMALL_ROWS = 20_000
 
 
 class _RowGroup(NamedTuple):
@@ -64,7 +65,11 @@ class Reader:
 
     @property
     def n_episodes(self) -> int:
-        return int(self.manifest["episodes"] if self._chosen is None else len(self._chosen))
+        return len(self.episode_numbers)
+
+    @property
+    def episode_numbers(self) -> range | Array:
+        return range(self.manifest["episodes"]) if self._chosen is None else self._chosen
 
     @functools.cached_property
     def observation_space(self) -> Any:
@@ -84,13 +89,13 @@ class Reader:
 
     def select(self, episodes: int | slice | Iterable[int]) -> Self:
         """These episodes, by their numbers, in stored order. Nothing is read yet."""
-        total = self.manifest["episodes"]
-        episodes = range(total)[episodes] if isinstance(episodes, slice) else episodes
-        if isinstance(episodes, range) and episodes:
-            self._refuse_absent(np.array([episodes[0], episodes[-1]]))
-        chosen = np.unique(
-            np.array(list(episodes) if isinstance(episodes, Iterable) else [episodes])
-        )
+        if isinstance(episodes, slice):
+            episodes = self.episode_numbers[episodes]
+        if isinstance(episodes, range):
+            self._refuse_absent(np.array([*episodes[:1], *episodes[-1:]]))  # before it is spelt out
+            chosen = np.sort(np.arange(episodes.start, episodes.stop, episodes.step))
+        else:
+            chosen = np.unique(list(episodes) if isinstance(episodes, Iterable) else [episodes])
         if len(chosen) and chosen.dtype.kind not in "iu":
             raise UsageError("episodes must be whole numbers")
         self._refuse_absent(chosen)
@@ -148,14 +153,21 @@ class Reader:
             table = file.read_row_group(group.number, needed, use_threads=False)
         if self._chosen is not None:
             episode = to_array(table["episode"], "int64")
-            nearby = self._chosen[slice(*self._chosen.searchsorted([episode[0], episode[-1] + 1]))]
-            table = table.filter(np.isin(episode, nearby))
+            low, high = self._chosen.searchsorted([episode[0], episode[-1] + 1])
+            nearby = self._chosen[low:high]
+            if nearby[-1] - nearby[0] < len(nearby):  # one run, which needs no copy
+                start, stop = episode.searchsorted([nearby[0], nearby[-1] + 1])
+                return table.slice(start, stop - start)
+            return table.filter(np.isin(episode, nearby))
         return table
 
     def map_tables(
         self, work: Callable[[pa.Table], T], columns: list[str] | None = None
     ) -> Iterator[T]:
         """`work` on each row group, on all cores, in order and with bounded memory."""
+        if self.manifest["rows"] < _SMALL_ROWS:  # threads would take longer to start
+            yield from (work(self._read(group, columns)) for group in self._row_groups())
+            return
         threads = core_count()
         with ThreadPoolExecutor(threads) as pool:
             pending: deque[Future[T]] = deque()

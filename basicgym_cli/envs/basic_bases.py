@@ -2,7 +2,6 @@
 
 import functools
 
-
 import numpy as np
 
 from basicgym_cli.core.contracts import Array
@@ -29,7 +28,7 @@ class BaseStateTransitionFunction(_WorldFunction):
 
 
 class BaseRewardFunction(_WorldFunction):
-    """Write `mean_reward_function`. An optional `mean_reward_batch(states, actions)` replaces it."""
+    """Write `mean_reward_function`. `mean_reward_batch(states, actions)` can replace it."""
 
     reward_type: str
     reward_std: float

@@ -110,7 +110,10 @@ class CustomReward(UserClass, Reward):
     def mean(self, state: Array, action: Array) -> Array:
         mean = self.call(state, action, ())
         if self.binary:
-            problem = f"{self.name}.{self.method} returned {{}}, but a binary reward's mean lies in [0, 1]"
+            problem = (
+                f"{self.name}.{self.method} returned {{}}, "
+                "but a binary reward's mean lies in [0, 1]"
+            )
             refuse_where((mean < 0) | (mean > 1), mean, problem)
         return mean
 

@@ -14,7 +14,7 @@ from basicgym_cli.envs.params import parse_env
 
 
 class BuiltInEnv(gymnasium.Env[Any, Any]):
-    """`reset(seed=s)` starts episode 0 of a dataset with `seed: s`; each later reset the next one."""
+    """`reset(seed=s)` starts episode 0 of a dataset with `seed: s`, and later resets go on."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
 
@@ -71,7 +71,7 @@ class BuiltInEnv(gymnasium.Env[Any, Any]):
         if actions.discrete:
             index = action if type(action) is int else np.asarray(action).item()
             valid = 0 <= index < actions.size and index == int(index)
-            lane = np.array([index if valid else 0], np.int32)
+            lane: Array = np.array([index if valid else 0], np.int32)
         else:
             lane = np.array(action, np.float32).reshape(-1, 1)
             valid = len(lane) == actions.size and abs(sum(lane.ravel().tolist())) < np.inf

@@ -48,7 +48,7 @@ class MinimalCar(Classic):
         )
         super().__init__(params, box(*self._seen), spaces.Discrete(3))
         if params.start_state is not None:
-            self.start_low = self.start_high = self.parse_start(params.start_state)[:, 0].tolist()
+            self.start_low = self.start_high = list(self.parse_start(params.start_state)[:, 0])
 
     def _state_of(self, obs: Array) -> Array:
         return _LOW + (_HIGH - _LOW) * obs if self._normalized else obs
@@ -56,7 +56,7 @@ class MinimalCar(Classic):
     def parse_start(self, value: Any) -> Array:
         start, (low, high) = super().parse_start(value), self._seen
         rounded = start[:, 0].astype(np.float32)  # so that any observation is a valid start
-        if (rounded < np.float32(low)).any() or (rounded > np.float32(high)).any():
+        if rounded not in self.observation_space:
             raise ConfigError(f"start_state must lie between {low} and {high}", "start_state")
         return self._state_of(start)
 

@@ -14,23 +14,37 @@ class Entry(NamedTuple):
 
 _BASIC = "basic:BasicParams"
 
-# fmt: off
 BUILT_IN = {
-    "BasicEnv": Entry(_BASIC, None, "SCOPE-RL's synthetic task, with your own dynamics if you like"),
+    "BasicEnv": Entry(
+        _BASIC, None, "SCOPE-RL's synthetic task, with your own dynamics if you like"
+    ),
     "BasicEnv-continuous-v0": Entry(_BASIC, None, "BasicEnv with continuous actions"),
-    "BasicEnv-discrete-v0": Entry(_BASIC, None, "BasicEnv with discrete actions", {"action_type": "discrete"}),
+    "BasicEnv-discrete-v0": Entry(
+        _BASIC, None, "BasicEnv with discrete actions", {"action_type": "discrete"}
+    ),
     "CartPole-v0": Entry("cartpole:CartPoleParams", 200, "balance a pole on a cart"),
     "CartPole-v1": Entry("cartpole:CartPoleParams", 500, "balance a pole on a cart"),
-    "Pendulum-v0": Entry("pendulum:PendulumParams", 200, "swing a pendulum up; the angle moves before the speed is clipped"),
+    "Pendulum-v0": Entry(
+        "pendulum:PendulumParams",
+        200,
+        "swing a pendulum up; the angle moves before the speed is clipped",
+    ),
     "Pendulum-v1": Entry("pendulum:PendulumParams", 200, "swing a pendulum up"),
     "MountainCar-v0": Entry("mountain_car:MountainCarParams", 200, "drive a weak car up a hill"),
-    "MountainCarContinuous-v0": Entry("mountain_car_continuous:ContinuousCarParams", 999, "the same hill with a continuous throttle"),
-    "MountainCar-minimal-v0": Entry("mountain_car_minimal:MinimalCarParams", 200, "MinimalRLCore.jl's mountain car"),
+    "MountainCarContinuous-v0": Entry(
+        "mountain_car_continuous:ContinuousCarParams",
+        999,
+        "the same hill with a continuous throttle",
+    ),
+    "MountainCar-minimal-v0": Entry(
+        "mountain_car_minimal:MinimalCarParams", 200, "MinimalRLCore.jl's mountain car"
+    ),
     "Acrobot-v1": Entry("acrobot:AcrobotParams", 500, "swing a two-link arm above a line"),
-    "Racetrack-v0": Entry("racetrack:RacetrackParams", 1000, "drive to the goal on a grid; exact values"),
+    "Racetrack-v0": Entry(
+        "racetrack:RacetrackParams", 1000, "drive to the goal on a grid; exact values"
+    ),
     "Graph-v0": Entry("graph:GraphParams", None, "the COBS benchmark's chain; exact values"),
 }
-# fmt: on
 
 
 def built_in_id(name: str) -> str | None:

@@ -88,7 +88,7 @@ def optimal_values(table: Table, states: Array) -> Array:
 
 @kernel
 def action_values(table: Table, values: Array, states: Array, out: Array) -> None:
-    """Q as (action, lane). Values within 1e-9 of the best become the best, so that ties are ties."""
+    """Q as (action, lane). Values within 1e-9 of the best become it, so that ties are ties."""
     for lane in range(len(states)):
         best = -np.inf
         for action in range(len(out)):
@@ -102,25 +102,30 @@ def action_values(table: Table, values: Array, states: Array, out: Array) -> Non
 @kernel
 def _push_forward(
     table: Table, states: Array, probs: Array, now: Array, later: Array
-) -> tuple[float, float]:
-    """Move the probability in `now` one step, into `later`: the mean reward, and what goes on."""
-    reward, alive = 0.0, 0.0
+) -> tuple[float, float, int, int]:
+    """Move the probability in `now` one step, into `later`.
+
+    Returns the mean reward, the probability that goes on, and the range of states that hold it.
+    """
+    reward, alive, low, high = 0.0, 0.0, len(now), -1
     for i in range(len(states)):
         mass, now[states[i]] = now[states[i]], 0.0
         if mass < 1e-200:  # nothing, and subnormal numbers are slow
             continue
         for action in range(table.kind.shape[1]):
             for k in range(table.kind.shape[2]):
-                kind = table.kind[states[i], action, k]
+                kind, to = table.kind[states[i], action, k], table.successor[states[i], action, k]
                 share = mass * probs[i, action] * table.kinds[kind, 0]
                 reward += share * table.kinds[kind, 1]
-                if not table.kinds[kind, 2]:
-                    later[table.successor[states[i], action, k]] += share
+                if share and not table.kinds[kind, 2]:
+                    later[to] += share
                     alive += share
-    for i in range(len(table.starts)):
-        later[table.starts[i]] += later[RESTART] * table.start_probs[i]
-    later[RESTART] = 0.0
-    return reward, alive
+                    low, high = (to if to < low else low), (to if to > high else high)
+    if later[RESTART]:
+        for i in range(len(table.starts)):
+            later[table.starts[i]] += later[RESTART] * table.start_probs[i]
+        later[RESTART], high = 0.0, len(now)
+    return reward, alive, low, high
 
 
 def policy_value(
@@ -129,11 +134,12 @@ def policy_value(
     """The expected discounted return, and the discounted chance of outlasting the horizon."""
     now, later = np.zeros((2, len(table.kind) + 1))
     now[table.starts] = table.start_probs
-    value, discount, alive = 0.0, 1.0, 1.0
+    value, discount, alive, live = 0.0, 1.0, 1.0, slice(None)
     for _ in range(horizon):
-        reward, alive = _push_forward(table, states, probs, now, later)
+        reward, alive, low, high = _push_forward(table, states[live], probs[live], now, later)
         value, discount = value + discount * reward, discount * gamma
-        now, later = later, now
+        # On a chain few states are live at a time; visiting all would take quadratic time.
+        now, later, live = later, now, slice(*states.searchsorted([low, high + 1]))
         if alive * discount * horizon < 1e-16:
             break
     return value, alive * discount

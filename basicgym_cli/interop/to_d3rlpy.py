@@ -37,7 +37,7 @@ def _block(dataset: Reader, arrays: Arrays) -> _Block:
         with_spares(arrays[f.name], arrays[f"next_{f.name}"][cut] if len(cut) else 0)
         for f in fields
     ]
-    action = arrays["action"].reshape(len(arrays["reward"]), -1)
+    action: Array = arrays["action"].reshape(len(arrays["reward"]), -1)
     if dataset.manifest["config"]["behavior"]["type"] == "gaussian":
         action = actions.clip(action.T).T  # what the env got
     reward = arrays["reward"].astype(np.float32)[:, None]

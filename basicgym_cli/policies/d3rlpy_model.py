@@ -122,7 +122,7 @@ class _Network(Base):
         if type(self._algo).__name__ != "DiscreteBCQ":
             return super().best(obs)
         with self._forward(obs) as x:
-            return self._algo.impl.predict_best_action(x).numpy().astype(np.int32)  # type: ignore[no-any-return]
+            return self._algo.impl.predict_best_action(x).numpy().astype(np.int32)
 
     def center(self, obs: Observation) -> Array:
         with self._forward(obs) as x:

@@ -27,8 +27,10 @@ def _explore(action: Array, u: Array, epsilon: float, n: int, low: float, high: 
     """`action` comes in as the best one. u[0] goes out as the pscore."""
     first, second = u[0], u[1]
     for lane in range(len(action)):
-        chosen = np.int32(second[lane] * n) if first[lane] < epsilon else action[lane]
-        first[lane], action[lane] = (high if chosen == action[lane] else low), chosen
+        best, drawn = action[lane], np.int32(second[lane] * n)
+        differs = (first[lane] < epsilon) & (drawn != best)
+        first[lane] = low if differs else high
+        action[lane] = best + differs * (drawn - best)  # an `if` here becomes a slow branch
 
 
 @kernel

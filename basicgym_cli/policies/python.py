@@ -24,7 +24,7 @@ from basicgym_cli.policies.params import BaseParams, PolicyParams
 
 
 class PythonPolicyParams(Code, PolicyParams):
-    """Your function, or class of callables, from a batch of observations to action probabilities."""
+    """Your function, or class of callables, from batched observations to action probabilities."""
 
     actions = "discrete"
 

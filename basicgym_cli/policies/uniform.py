@@ -59,4 +59,4 @@ class _UniformBox(Policy):
     def assess(self, obs: Observation, action: Array) -> tuple[Array, Array]:
         inside = ((action >= self._low) & (action <= self._high)).all(axis=0)
         middle = (self._low + self._width / 2).astype(np.float32)
-        return np.where(inside, self._density, 0.0), middle.repeat(len(inside), axis=1)
+        return np.where(inside, self._density, 0.0), middle.repeat(action.shape[1], axis=1)

@@ -79,7 +79,8 @@ def overview(manifest: Json) -> Table:
         ["actions", space_text(spaces["action"]) + labels],
         [
             "size",
-            f"{manifest['episodes']:,} episodes, {manifest['rows']:,} rows, {size(stored)} in {files}",
+            f"{manifest['episodes']:,} episodes, "
+            f"{manifest['rows']:,} rows, {size(stored)} in {files}",
         ],
         ["return", f"{_spread(summary['return'])} (undiscounted)"],
         ["length", _spread(summary["length"])],
@@ -150,3 +151,30 @@ def records(rows: Sequence[Json], columns: Sequence[str]) -> Table:
         return value if isinstance(value, str) else number(value)
 
     return [list(columns), *([cell(row.get(column)) for column in columns] for row in rows)]
+
+
+_ESTIMATE_COLUMNS = ("target", "estimator", "estimate", "ci_low", "ci_high", "true_value")
+_SHORT = {
+    "true_stderr": "truth_se",
+    "effective_sample_size": "ess",
+    "rank_correlation": "rank_corr",
+}
+
+
+def evaluation(estimates: Sequence[Json], metrics: Sequence[Json]) -> list[tuple[str, Table]]:
+    """Titled tables: the estimates if there is one dataset, and the metrics of each setting."""
+    tables = []
+    if len({row["dataset"] for row in estimates}) == 1:
+        tables.append(("Estimates, with 95% intervals", records(estimates, _ESTIMATE_COLUMNS)))
+    for setting in dict.fromkeys(row["setting"] for row in metrics):
+        rows = [row for row in metrics if row["setting"] == setting]
+        used = dict.fromkeys(k for row in rows for k, value in row.items() if value is not None)
+        # Text has room for one k of each; the JSON has the others.
+        sharpe = [key for key in used if key in ("sharpe_ratio@2", "sharpe_ratio@3")][-1:]
+        shown = [k for k in used if k != "setting" and ("@" not in k or k in ("regret@1", *sharpe))]
+        table = records(
+            rows, sorted(shown, key=lambda key: key in ("true_stderr", "effective_sample_size"))
+        )
+        table[0] = [_SHORT.get(name, name) for name in table[0]]
+        tables.append(("Metrics" if setting == "all" else f"Metrics for {setting}", table))
+    return tables

@@ -84,7 +84,8 @@ def _roll_once(env: BatchEnv, policy: Policy, noise: Noise, tape: Tape, cut: int
     if not compiled:
         prepare_user_code(noise, env, policy)
     running = len(noise.episodes)
-    lanes, never = np.arange(running), np.zeros(running, np.bool_)
+    lanes: Array = np.arange(running)
+    never = np.zeros(running, np.bool_)
     ends = np.zeros((4, running), np.int64)
     state, obs = env.reset(noise)
     tape.begin(obs)

@@ -15,7 +15,7 @@ _STAGGER = 16  # a power-of-two stride would map every step to the same cache se
 
 @kernel
 def _trace(lengths: Array, stays: Array, cursors: Array, positions: Array, steps: Array) -> None:
-    """Where each row lies on the tape. Lanes keep their order, so each step is read left to right."""
+    """Where each row lies on the tape. Lanes keep their order, so a step is read left to right."""
     row = 0
     for episode in range(len(lengths)):
         found, numbers = positions[row:], steps[row:]

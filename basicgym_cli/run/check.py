@@ -38,7 +38,7 @@ def _rows(setup: Setup, episodes: range) -> Rows:
 
 
 def _first_difference(one: Rows, other: Rows) -> str | None:
-    count, found = min(len(one["step"]), len(other["step"])), []
+    count, found = min(len(one["step"]), len(other["step"])), list[tuple[int, int, str]]()
     # In the order in which a step produces them, so that the cause comes before its effects.
     order = sorted(one, key=lambda name: (not name.startswith(("obs", "state")), name != "action"))
     for name in order:
@@ -54,7 +54,10 @@ def _policy_problems(setup: Setup, name: str, policy: Policy, rows: Rows) -> Ite
     obs, action = tuple(rows[field.name] for field in setup.env.fields), rows["action"]
     first, second = (policy.assess(obs, action)[1] for _ in range(2))
     if not np.array_equal(first, second):
-        yield f"the policy {name} is not deterministic: the same observations gave two answers, so pscore cannot be recomputed"
+        yield (
+            f"the policy {name} is not deterministic: the same observations "
+            "gave two answers, so pscore cannot be recomputed"
+        )
     elif not np.allclose(
         policy.assess(tuple(o[:, -1:].copy() for o in obs), action[..., -1:].copy())[1],
         first[:, -1:],
@@ -72,7 +75,10 @@ def _space_problems(setup: Setup, rows: Rows) -> Iterator[str]:
             values = np.hstack([rows[field.name], rows[f"next_{field.name}"]]).T
             outside = (values < space.low.ravel()) | (values > space.high.ravel())
             if outside.any():
-                yield f"the env's {field.name} leaves its observation space, with the value {values[outside][0]}"
+                yield (
+                    f"the env's {field.name} leaves its observation space, "
+                    f"with the value {values[outside][0]}"
+                )
 
 
 def _batch_method_problems(env: Basic, rows: Rows) -> Iterator[str]:
@@ -98,13 +104,16 @@ def _problems(setup: Setup, twin: Setup) -> Iterator[str]:
     if isinstance(setup.env, Basic):
         yield from _batch_method_problems(setup.env, rows)
     if difference := _first_difference(rows, _rows(twin, episodes)):
-        yield f"not deterministic: in two runs with one seed, {difference}. Draw only from seeded generators"
+        yield (
+            "not deterministic: in two runs with one seed, "
+            f"{difference}. Draw only from seeded generators"
+        )
     elif difference := _first_difference(rows, _rows(setup, episodes)):
         yield f"state is kept from one episode to the next: when run again, {difference}"
 
 
 def check(source: Source) -> Findings:
-    problems, seen, totals = [], set(), np.zeros(3)
+    problems, totals = list[str](), np.zeros(3)
     with source.locating(), keeping_globals():
         plan = Plan(source.variants, source.folder)
         estimates: dict[object, Estimate] = {}
@@ -113,8 +122,7 @@ def check(source: Source) -> Findings:
             for dataset in plan.datasets:
                 config = dataset.job.config
                 question = identity(config.model_copy(update={"seed": 0}))
-                if question not in seen:
-                    seen.add(question)
+                if question not in estimates:
                     setup, twin = (
                         plan.builder.setup(dataset.job),
                         Builder(source.folder).setup(dataset.job),

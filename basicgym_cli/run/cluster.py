@@ -53,7 +53,8 @@ def _unpack(parcel: Parcel) -> Builder:
             raise BasicGymError(f"a Ray worker has {name} {found}, but this machine has {wanted}")
     if not parcel.marker.is_file():
         raise BasicGymError(
-            "the Ray workers share no storage with this machine: they cannot see the output folder. "
+            "the Ray workers share no storage with this machine: "
+            "they cannot see the output folder. "
             "Write to a shared file system or to s3://"
         )
     temporary = tempfile.TemporaryDirectory(prefix="basicgym-")

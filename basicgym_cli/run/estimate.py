@@ -47,6 +47,7 @@ def refuse_if_too_large(plan: Plan, workspace: Workspace) -> None:
     needed = estimate(plan, largest, 2 << 20).bytes * raw / largest.raw_bytes
     if 0.8 * needed > free + sum(workspace.root.files().values()):
         raise BasicGymError(
-            f"not enough disk space: this needs about {needed / 1e9:,.3f} GB, and {free / 1e9:,.3f} GB "
+            f"not enough disk space: this needs about {needed / 1e9:,.3f} GB, "
+            f"and {free / 1e9:,.3f} GB "
             f"are free at {workspace.out.parent}"
         )

@@ -73,7 +73,7 @@ def _current_manifests(plan: Plan, workspace: Workspace, force: bool) -> list[Js
 
 
 def _suite_index(outcomes: Sequence[Outcome]) -> Json:
-    datasets = [
+    datasets: list[Json] = [
         {"name": outcome.plan.name, "swept": outcome.plan.swept}
         | {key: outcome.manifest[key] for key in ("digest", "episodes", "rows", "checksum")}
         | {"files": [entry["name"] for entry in outcome.manifest["files"]]}

@@ -8,6 +8,8 @@ the life of an env instance, are powers of two that files never split.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from basicgym_cli.core.contracts import SAMPLE_LANES, BatchEnv, Policy, fewest_lanes
 from basicgym_cli.dataset.columns import row_bytes
 from basicgym_cli.dataset.digest import piece_episodes, power_of_two_below
@@ -93,8 +95,8 @@ def trial_length(setup: Setup) -> float:
         )
     finally:
         env.renew()
-    lengths = tape.lengths.tolist()
-    return float(sum(steps if steps and n == _TRIAL_STEPS else n for n in lengths) / count)
+    was_cut = tape.lengths == _TRIAL_STEPS
+    return float(np.where(was_cut, steps or _TRIAL_STEPS, tape.lengths).mean())
 
 
 def _fewest_file_rows(setup: Setup) -> float:

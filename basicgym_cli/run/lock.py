@@ -29,7 +29,9 @@ def write_lock(source: Source, crew: Crew) -> Path:
         plan.lay_out()
         with crew.on(plan) as perform:
             outcomes = plan.carry_out(perform)
-    datasets = [{"name": o.plan.name} | {key: o.manifest[key] for key in _KEYS} for o in outcomes]
+    datasets: list[Json] = [
+        {"name": o.plan.name} | {key: o.manifest[key] for key in _KEYS} for o in outcomes
+    ]
     for entry in datasets:
         entry["config"] = {key: value for key, value in entry["config"].items() if key != "output"}
     Place.of(path).write_json({"lock_version": _LOCK_VERSION, "datasets": datasets})
@@ -59,7 +61,8 @@ class Lock:
         self, records: dict[str, Json], changes: Callable[[Json, Json], list[str]]
     ) -> None:
         lines = [
-            f"the config differs: its sweep {'now has' if name in records else 'no longer has'} {name}"
+            "the config differs: "
+            f"its sweep {'now has' if name in records else 'no longer has'} {name}"
             for name in sorted(records.keys() ^ self._datasets.keys())
             if name
         ]
@@ -68,7 +71,8 @@ class Lock:
         if lines:
             shown = "\n  ".join(sorted(set(lines))[:20])
             raise BasicGymError(
-                f"{self._path} does not match:\n  {shown}\nIf that is intended, run `basicgym lock` again"
+                f"{self._path} does not match:\n  {shown}\nIf that is intended, "
+                "run `basicgym lock` again"
             )
 
     def check_inputs(self, plan: Plan) -> None:

@@ -19,7 +19,7 @@ KEYS = ("data_version", "config", "config_hash", "sources", "dependencies")
 
 def provenance(setup: Setup, folder: Path) -> Json:
     """`dependencies` are the packages that can change the rows; built-in code has none."""
-    config, sources = setup.config.model_dump(warnings=False), {}
+    config, sources = setup.config.model_dump(warnings=False), dict[str, str]()
     for path, checksum in sorted(setup.sources.files.items()):
         name = relative_name(path, folder)
         sources[f"{name} ({len(sources)})" if name in sources else name] = checksum
@@ -54,7 +54,8 @@ def input_changes(old: Json, new: Json) -> list[str]:
     changes = []
     if old["data_version"] != new["data_version"]:
         changes.append(
-            f"the data version was {old['data_version']}, now {new['data_version']}; see the changelog"
+            f"the data version was {old['data_version']}, "
+            f"now {new['data_version']}; see the changelog"
         )
     if old["config_hash"] != new["config_hash"]:
         keys = list(

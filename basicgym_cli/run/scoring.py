@@ -1,4 +1,4 @@
-"""What the policies say of logged rows: the targets' columns, and whether the behaviour covers them."""
+"""The targets' columns for logged rows, and whether the behaviour covers the targets."""
 
 import sys
 
@@ -51,8 +51,10 @@ def _refuse_unusable(who: str, pscore: Array, least: float, rows: Rows) -> None:
         return
     row = np.flatnonzero(~((pscore >= least) & (pscore < np.inf)))[0]
     raise BasicGymError(
-        f"{who} pscore {'rounds to zero' if pscore[row] < least else 'overflows'} in float64 at episode "
-        f"{rows['episode'][row]}, step {rows['step'][row]}; use fewer action dimensions or another sigma"
+        f"{who} pscore {'rounds to zero' if pscore[row] < least else 'overflows'} "
+        "in float64 at episode "
+        f"{rows['episode'][row]}, step {rows['step'][row]}; "
+        "use fewer action dimensions or another sigma"
     )
 
 

@@ -88,7 +88,7 @@ class Builder:
 
         def policy(params: Any, *key: str) -> Policy:
             with under(*key):
-                return built(params, lambda origin: params.build(env, origin))[0]  # type: ignore[no-any-return]
+                return built(params, lambda origin: params.build(env, origin))[0]
 
         with self._lock:
             world = self._world((world_identity(config), "info" in config.record))
@@ -128,7 +128,8 @@ def _refuse_impossible(config: Config, env: BatchEnv, fields: list[Field]) -> No
     size = (declared_horizon(env) or 1) * row_bytes(fields)
     if size > limits.EPISODE_BYTES and (env.fixed_length or config.max_steps is None):
         raise ConfigError(
-            f"one episode could take {size / 2**30:.1f} GiB; the limit is {limits.EPISODE_BYTES >> 30} GiB. "
+            f"one episode could take {size / 2**30:.1f} GiB; "
+            f"the limit is {limits.EPISODE_BYTES >> 30} GiB. "
             "Shorten it with max_steps",
             "env",
         )

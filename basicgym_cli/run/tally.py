@@ -73,7 +73,7 @@ def merged(tallies: Sequence[Json]) -> Json:
 
 
 def summary(total: Json) -> Json:
-    """The manifest's form of a tally. An episode that is both terminated and truncated is the former."""
+    """The manifest's form of a tally. An episode with both flags counts as terminated."""
 
     def spread(part: Json) -> Json:
         return {

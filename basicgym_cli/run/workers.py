@@ -39,7 +39,7 @@ def _run_in_process(task: Task) -> Json:
 def _as_finished(
     submit: Callable[[Task], Future[Json]], tasks: Sequence[Task], ahead: int
 ) -> Finished:
-    """After a failure, only earlier tasks are waited for, so that the same error is always shown."""
+    """After a failure, only earlier tasks are waited for, so the same error is always shown."""
     waiting = iter(enumerate(tasks))
     pending: dict[Future[Json], tuple[int, Task]] = {}
     failure: BaseException | None = None
@@ -81,7 +81,7 @@ def run_locally(
         finally:
             threads.shutdown(cancel_futures=True)
     else:
-        # Unlike multiprocessing, loky neither forks a threaded process nor reruns the caller's script.
+        # Unlike multiprocessing, loky neither forks our threads nor reruns the caller's script.
         from loky import BrokenProcessPool, ProcessPoolExecutor
 
         pool = ProcessPoolExecutor(

@@ -90,7 +90,7 @@ class GymDriver(Driver):
     def _legacy_step(self, action: Any) -> Result:
         result = self.env.step(action)
         if len(result) != 4:
-            return result  # type: ignore[no-any-return]
+            return result
         obs, reward, done, info = result
         truncated = bool(done and info and info.get("TimeLimit.truncated"))
         return obs, reward, done and not truncated, truncated, info

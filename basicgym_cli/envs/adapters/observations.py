@@ -18,9 +18,11 @@ def _field_store(who: str, field: Field, buffer: Array) -> Store:
     shape, dtype, ndarray = field.shape, buffer.dtype, np.ndarray
 
     def store(lane: int, value: Any) -> None:
-        if type(value) is ndarray and value.dtype is dtype and value.shape == shape:
-            buffer[lane] = value
-        elif type(value) is int and field.categories:
+        if type(value) is ndarray:
+            is_clean = value.dtype is dtype and value.shape == shape
+        else:
+            is_clean = type(value) is int and field.categories is not None
+        if is_clean:
             buffer[lane] = value
         else:
             array = numbers(who, [value] if shape == (1,) and np.ndim(value) == 0 else value, shape)

@@ -1,0 +1,136 @@
+"""Export to Minari, in HDF5: its Arrow and Parquet writers are quadratic in the episode count."""
+
+import itertools
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from gymnasium import spaces
+
+from basicgym_cli.core.contracts import Array
+from basicgym_cli.core.errors import UsageError
+from basicgym_cli.core.progress import Progress
+from basicgym_cli.core.spaces import leaves, nest
+from basicgym_cli.dataset.columns import field_array
+from basicgym_cli.dataset.reader import Reader
+
+_NATIVE = ("episode", "step", "action", "reward", "terminated", "truncated")
+
+
+def _info_arrays(name: str, column: pa.ChunkedArray) -> dict[str, Array]:
+    """HDF5 has no null and no ragged list, so a mask goes beside each, and lists become JSON."""
+    if pa.types.is_list(column.type) or pa.types.is_string(column.type):
+        text = (
+            v if isinstance(v, str) else "" if v is None else json.dumps(v)
+            for v in column.to_pylist()
+        )
+        values = np.fromiter(text, object)
+    else:
+        values = column.fill_null(pa.scalar(0).cast(column.type)).to_numpy()
+    return {name: values, f"has_{name}": column.is_valid().to_numpy()}
+
+
+def _episodes(dataset: Reader, table: pa.Table) -> Iterator[Any]:
+    from minari.data_collector import EpisodeBuffer
+
+    arrays = {
+        name: field_array(field, table)
+        for name, field in dataset.fields.items()
+        if field.dtype != "null"
+    }
+    obs = [
+        (arrays.pop(field.name), arrays.pop(f"next_{field.name}")) for field in dataset.obs_fields
+    ]
+    infos = {name: values for name, values in arrays.items() if name not in _NATIVE}
+    for name in dataset.manifest["info_columns"]:
+        infos |= _info_arrays(name, table[name])
+    actions = dataset.actions
+    if dataset.manifest["config"]["behavior"]["type"] == "gaussian":
+        infos["executed_action"] = actions.clip(arrays["action"].T).T
+    for start, stop in itertools.pairwise([*np.flatnonzero(arrays["step"] == 0), len(table)]):
+        span = slice(start, stop)
+        seen = (np.concatenate([now[span], following[stop - 1 : stop]]) for now, following in obs)
+        action = arrays["action"][span]
+        yield EpisodeBuffer(
+            observations=nest(dataset.observation_space, seen),
+            actions=action.astype(np.int64) if actions.discrete else actions.nested(action),
+            rewards=arrays["reward"][span],
+            terminations=arrays["terminated"][span],
+            truncations=arrays["truncated"][span],
+            infos={name: values[span] for name, values in infos.items()},
+        )
+
+
+def _refuse_unstorable_keys(dataset: Reader) -> None:
+    paths = [
+        path
+        for space in (dataset.observation_space, dataset.action_space)
+        for path, _ in leaves(space)
+    ]
+    for key in [*(key for path in paths for key in path), *dataset.manifest["info_columns"]]:
+        if "/" in str(key) or key in ("", "."):
+            raise UsageError(f"Minari cannot hold the key {key!r}: HDF5 reads it as a path")
+
+
+def _notes(dataset: Reader) -> Iterator[str]:
+    if dataset.fields["pscore"].dtype == "null":
+        yield "the behaviour is deterministic, so there is no pscore to export"
+    else:
+        yield (
+            "Minari has no field for propensities: "
+            "pscore and any extra columns are in each episode's infos"
+        )
+    if dataset.manifest["info_columns"]:
+        yield (
+            "Minari cannot hold nulls or ragged lists: "
+            "has_info_<key> marks the rows with a value; lists are JSON"
+        )
+    if dataset.manifest["config"]["behavior"]["type"] == "gaussian":
+        yield (
+            "actions are the samples that pscore scores, "
+            "and may leave the space; infos has executed_action"
+        )
+
+
+def export_minari(dataset: Reader, destination: Path, progress: Progress) -> Path:
+    """Write DESTINATION/data, whole or not at all."""
+    import minari
+    from minari.dataset.minari_storage import MinariStorage
+
+    if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
+        raise UsageError(f"{destination} exists; choose a new folder")
+    _refuse_unstorable_keys(dataset)
+    destination = destination.resolve()
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    name = re.sub(r"[^-\w]", "_", destination.name)
+    action_space = (
+        spaces.Discrete(dataset.actions.size) if dataset.actions.discrete else dataset.action_space
+    )
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=destination.parent) as temporary:
+        draft = Path(temporary, "draft")
+        draft.mkdir()
+        # By default it would store images as lossy JPEG.
+        storage = MinariStorage.new(
+            draft / "data", dataset.observation_space, action_space, jpeg_encoding=False
+        )
+        storage.update_metadata(
+            {
+                "dataset_id": name if re.search(r"-v\d+$", name) else f"{name}-v0",
+                "minari_version": minari.__version__,
+                "algorithm_name": dataset.manifest["config"]["behavior"]["type"],
+                "basicgym": dataset.manifest,
+            }
+        )
+        with progress.stage(dataset.manifest["rows"]) as advance:
+            for table in dataset.map_tables(lambda table: table):
+                storage.update_episodes(_episodes(dataset, table))
+                advance(len(table))
+        draft.replace(destination)
+    for note in _notes(dataset):
+        progress.note(f"note: {note}")
+    return destination

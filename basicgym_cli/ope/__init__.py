@@ -1,0 +1,1 @@
+"""Off-policy evaluation from the stored files: estimators, Q models and metrics."""

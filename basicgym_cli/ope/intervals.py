@@ -1,0 +1,30 @@
+"""Estimates with 95% intervals."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from basicgym_cli.core.contracts import Array
+
+_EXACT_T = {1: 12.706205, 2: 4.302653, 3: 3.182446}
+
+
+def t_quantile(freedom: int) -> float:
+    """Student's 97.5% point, within 0.001, by Fisher's expansion. SciPy is no dependency."""
+    series = (1.959964, 2.372271, 2.822499, 2.555850, 1.589534)
+    return _EXACT_T.get(freedom) or sum(term / freedom**k for k, term in enumerate(series))
+
+
+class Estimate(NamedTuple):
+    value: float
+    variance: float = math.nan  # of the value
+    freedom: int = 0
+
+    def interval(self) -> tuple[float, float]:
+        half = t_quantile(self.freedom) * math.sqrt(self.variance) if self.freedom else math.nan
+        return self.value - half, self.value + half
+
+
+def jackknife_variance(leaving_one_out: Array) -> float:
+    return float((len(leaving_one_out) - 1) * np.var(leaving_one_out))
