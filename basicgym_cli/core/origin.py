@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xxhash
 from pydantic import field_serializer, model_validator
 
@@ -114,6 +115,8 @@ def _import(text: str, path: Path | None, folder: Path, sources: Sources) -> Any
     # It stays on the path for imports inside the user's functions.
     sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
     importlib.invalidate_caches()
+    if "scope-rl" in sources.packages:  # RTBGym cannot be imported without it; NumPy 2 dropped it
+        vars(np)["issubsctype"] = lambda array, kind: np.issubdtype(array.dtype, kind)
     with blaming(f"importing {text}"):
         try:
             return _run_script(path, stamp) if path else importlib.import_module(text)

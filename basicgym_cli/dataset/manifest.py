@@ -30,6 +30,14 @@ def sealed(document: Json) -> Json:
     return {**rest, "checksum": json_hash(rest)}
 
 
+def trusted(document: Json, folder: Place) -> Json:
+    """A manifest or an index, unless it has changed since it was sealed."""
+    if sealed(document) != document:
+        file = folder / (SUITE if "datasets" in document else MANIFEST)
+        raise DatasetError(f"{file} is damaged or was edited: its checksum does not match")
+    return document
+
+
 def _read(folder: Place, name: str) -> Json:
     try:
         document: Json = (folder / name).read_json()

@@ -3,9 +3,7 @@
 import copy
 import functools
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
@@ -15,7 +13,7 @@ import pyarrow.parquet as pq
 
 from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.contracts import Array
-from basicgym_cli.core.cores import core_count
+from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.core.errors import DatasetError, UsageError, nearest
 from basicgym_cli.core.spaces import observation_fields, restore
 from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array
@@ -55,6 +53,7 @@ class Reader:
         self.swept = swept or {}
         self.fields = {field.name: field for field in stored_fields(self.manifest)}
         self._chosen: Array | None = None
+        self._checked: set[str] = set()  # shared with selections
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.place}: {self.n_episodes:,} episodes>"
@@ -114,15 +113,34 @@ class Reader:
                 f"there is no episode {episodes[absent][0]}; this dataset holds {holds}"
             )
 
-    def _wanted(self, first: int, last: int) -> bool:
+    def _wanted(self, first: int, count: int) -> int:
+        """How many of these episodes are chosen."""
         if self._chosen is None:
-            return True
-        return bool(self._chosen.searchsorted(first) < self._chosen.searchsorted(last, "right"))
+            return count
+        return int(np.ptp(self._chosen.searchsorted([first, first + count])))
+
+    def check_files(self) -> None:
+        """Compare, once, the checksum of each local file whose episodes are all chosen."""
+
+        def check(entry: Json) -> None:
+            with _reading(file := self.place / entry["name"]):
+                if file.checksum() != entry["checksum"]:
+                    raise OSError("its checksum is not the manifest's")
+            self._checked.add(entry["name"])
+
+        due = (
+            entry
+            for entry in self.manifest["files"]
+            if self.place.is_local
+            and entry["name"] not in self._checked
+            and self._wanted(entry["first_episode"], entry["episodes"]) == entry["episodes"]
+        )
+        list(self._map(check, due))
 
     def _row_groups(self) -> Iterator[_RowGroup]:
         for entry in self.manifest["files"]:
             first, file = entry["first_episode"], self.place / entry["name"]
-            if not self._wanted(first, first + entry["episodes"] - 1):
+            if not self._wanted(first, entry["episodes"]):
                 continue
             with _reading(file), file.open() as stream:
                 size, metadata = stream.size(), pq.ParquetFile(stream).metadata
@@ -137,7 +155,7 @@ class Reader:
                 ):
                     raise OSError("it is not the file that the manifest lists")
             for number, span in enumerate(spans):
-                if self._wanted(span.min, span.max):
+                if self._wanted(span.min, span.max + 1 - span.min):
                     yield _RowGroup(file, metadata, number)
 
     def _read(self, group: _RowGroup, columns: list[str] | None) -> pa.Table:
@@ -165,18 +183,12 @@ class Reader:
         self, work: Callable[[pa.Table], T], columns: list[str] | None = None
     ) -> Iterator[T]:
         """`work` on each row group, on all cores, in order and with bounded memory."""
-        if self.manifest["rows"] < _SMALL_ROWS:  # threads would take longer to start
-            yield from (work(self._read(group, columns)) for group in self._row_groups())
-            return
-        threads = core_count()
-        with ThreadPoolExecutor(threads) as pool:
-            pending: deque[Future[T]] = deque()
-            for group in self._row_groups():
-                pending.append(pool.submit(lambda g: work(self._read(g, columns)), group))
-                if len(pending) > 2 * threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+        self.check_files()
+        return self._map(lambda group: work(self._read(group, columns)), self._row_groups())
+
+    def _map(self, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+        is_small = self.manifest["rows"] < _SMALL_ROWS  # threads would take longer to start
+        return map(work, items) if is_small else map_on_cores(work, items)
 
     def _columns_of(self, names: Sequence[str]) -> list[str]:
         known = [*self.fields, *self.manifest["info_columns"]]

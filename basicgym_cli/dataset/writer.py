@@ -19,12 +19,22 @@ def part_name(index: int) -> str:
 
 
 def parquet_options(fields: Sequence[Field], compression: str) -> dict[str, Any]:
+    small_integers = [
+        column
+        for field in fields
+        if field.dtype in ("int32", "int64") and not field.is_tensor
+        for column in field.columns
+        if column not in ("episode", "step")
+    ]
     return {
         "compression": compression,
         # Dictionaries and statistics cost many times the rest of the write on floats.
         "use_dictionary": False,
         "write_statistics": ["episode"],  # how `select` finds its row groups
+        # Codecs are slow on small random numbers; bit packing is faster and smaller.
+        "column_encoding": dict.fromkeys(small_integers, "DELTA_BINARY_PACKED"),
         "write_batch_size": 1 << 14,
+        "max_rows_per_page": 1 << 17,
         "store_schema": any(field.is_tensor for field in fields),
     }
 
@@ -51,7 +61,8 @@ class PartWriter:
         for field in info.schema if info is not None else ():
             table = table.append_column(field, info[field.name])  # type: ignore[index]
         if self._writer is None:
-            self._sink = pa.OSFile(str(self._path), "wb")
+            # Pages are small, and the kernel takes large writes in half the time.
+            self._sink = pa.BufferedOutputStream(pa.OSFile(str(self._path), "wb"), 1 << 20)
             self._writer = pq.ParquetWriter(self._sink, table.schema, **self._options)
         self._writer.write_table(table, row_group_size=count)
 

@@ -11,7 +11,7 @@ from basicgym_cli.config.sweep import folder_names
 from basicgym_cli.core.errors import UsageError, blaming, nearest
 from basicgym_cli.core.origin import Origin, name_of
 from basicgym_cli.core.results import finite, numbers
-from basicgym_cli.dataset.manifest import Json, json_hash
+from basicgym_cli.dataset.manifest import Json, json_hash, trusted
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.ope.estimators import NAMES, estimate, valid_names
 from basicgym_cli.ope.intervals import Estimate
@@ -93,7 +93,7 @@ def _ask_user(name: str, function: UserEstimator, dataset: Reader, target: str) 
 def _evaluate_one(
     dataset: Reader, ours: list[str], theirs: dict[str, UserEstimator], notes: list[str]
 ) -> list[Json]:
-    manifest, wanted, rows = dataset.manifest, {}, []
+    manifest, wanted, rows = trusted(dataset.manifest, dataset.place), {}, []
     sizes = (
         manifest["summary"]["effective_sample_size"]
         if dataset.n_episodes == manifest["episodes"]

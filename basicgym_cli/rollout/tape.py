@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from basicgym_cli.core.contracts import Array, Observation, Rows, Step
 from basicgym_cli.core.jit import kernel
@@ -40,9 +41,13 @@ def _discounted_sums(
 
 
 def _empty(field: Field, rows: int) -> Array:
+    if field.dtype == "object":
+        return np.empty((1, rows), object)
+    # Arrow's pool keeps these long-lived blocks out of the heap that each step's arrays recycle.
+    memory = np.frombuffer(pa.allocate_buffer(rows * field.nbytes), field.dtype)
     if field.is_tensor:  # a row's values stay together, as they do in the file
-        return np.empty((rows, field.size), field.dtype).T
-    return np.empty((field.size, rows), field.dtype)
+        return memory.reshape(rows, field.size).T
+    return memory.reshape(field.size, rows)
 
 
 def _take(field: Field, buffer: Array, positions: Array) -> Array:

@@ -5,11 +5,12 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from basicgym_cli.core.errors import BasicGymError, require
 from basicgym_cli.core.sources import Sources, installed_version
@@ -86,21 +87,25 @@ def _entry(task: Task, parcel: Parcel) -> Json | Exception:
     return cluster._run_on_worker(task, parcel)
 
 
+def without_api_server() -> AbstractContextManager[Any]:
+    """It calls the cloud metadata addresses even with the dashboard and usage statistics off."""
+    return patch("ray._private.node.Node.start_api_server")
+
+
 @contextmanager
 def connected(address: str, workers: int | None) -> Iterator[Any]:
     """Ray, connected. A connection that the caller has made already is used and left open."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    if address == "local":
-        os.environ.setdefault(
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"
-        )  # stay on the loopback address
+    if address == "local":  # stay on the loopback address
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     ray = require("ray", "ray")
     if ray.is_initialized():
         yield ray
         return
     local = {"num_cpus": workers, "include_dashboard": False} if address == "local" else {}
     try:
-        ray.init(address, logging_level="error", **local)
+        with without_api_server():
+            ray.init(address, logging_level="error", **local)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise BasicGymError(f"cannot connect to Ray at {address}: {error}") from error
     try:

@@ -54,21 +54,15 @@ def _current_manifests(plan: Plan, workspace: Workspace, force: bool) -> list[Js
         written_by_us(out)
         return None
     try:
-        stored = {
-            "" if place == out else place.name: read_manifest(place) for place, _ in members(out)
-        }
-        damage = (
-            integrity.problems(out, extras=False)
-            if any(sealed(m) != m for m in stored.values())
-            else []
-        )
-    except BasicGymError as error:
-        raise DatasetError(f"{error}. Pass --force to generate it again") from None
-    if not damage and (changes := _changes(plan, stored)):
+        damage = integrity.problems(out, extras=False)
+    except DatasetError as error:
+        damage = [str(error)]
+    if damage:
+        raise DatasetError(f"in {out}, {damage[0]}. Pass --force to generate it again")
+    stored = {"" if place == out else place.name: read_manifest(place) for place, _ in members(out)}
+    if changes := _changes(plan, stored):
         shown = "\n  ".join(changes[:10])
         raise UsageError(f"{out} holds a different dataset:\n  {shown}\nPass --force to replace it")
-    if damage := damage or integrity.problems(out, extras=False):
-        raise DatasetError(f"in {out}, {damage[0]}. Pass --force to generate it again")
     return list(stored.values())
 
 

@@ -5,6 +5,7 @@ only tuning. Python code may draw or round differently in another batch, so ther
 the life of an env instance, are powers of two that files never split.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -132,4 +133,8 @@ def lay_out(setup: Setup, length: float) -> Layout:
     file = unit * max(
         1, round(min(rows, 2**62) / length / unit), -(-config.episodes // (100_000 * unit))
     )
+    if setup.compiled and (count := min(file, config.episodes)) > batch.lanes >= piece:
+        # Equal batches: a small last one would take as many steps as a full one.
+        batches = math.ceil(count / batch.lanes - 0.3)
+        batch = Batching(piece * math.ceil(count / batches / piece), 1)
     return Layout(length, piece, batch, part, group_bytes // 2, file)

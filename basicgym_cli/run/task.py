@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from basicgym_cli.core.contracts import BatchEnv, Policy
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.rollout.loop import roll
@@ -56,6 +58,8 @@ def _tape(fields: Sequence[Field], capacity: int) -> Tape:
     """This thread's last tape if it fits: fresh memory costs a page fault per page."""
     tape: Tape | None = getattr(_this_thread, "tape", None)
     if tape is None or tape.fields != fields:
+        # Freeing one large block makes glibc keep smaller ones, instead of unmapping each.
+        np.empty(31 << 20, np.uint8)
         tape = _this_thread.tape = Tape(fields, capacity)
     return tape
 
@@ -74,7 +78,7 @@ def rolled(
     length: float,
 ) -> Iterator[tuple[range, Tape]]:
     """Each batch of these episodes, on a tape that the next one overwrites."""
-    tape = _tape(fields, int(1.3 * length * (min(batching.lanes, len(episodes)) + 16)))
+    tape = _tape(fields, int(1.1 * length * (min(batching.lanes, len(episodes)) + 16)))
     for batch in cuts(episodes, batching.lanes):
         if batch.start % batching.lifetime == 0:
             env.renew()

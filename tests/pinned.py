@@ -1,0 +1,34 @@
+"""Prints the digest and true values of each compiled preset: `python tests/pinned.py`.
+
+Its output is stored/pinned.json. A change there needs a new DATA_VERSION and a changelog entry.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import basicgym_cli as bg
+
+CONFIGS = Path(__file__).parents[1] / "configs"
+PINNED = Path(__file__).with_name("stored") / "pinned.json"
+NOT_COMPILED = {"blackjack", "custom", "moog_pong", "simple"}
+CASES = {p.stem: (p, {}) for p in sorted(CONFIGS.glob("*.yaml")) if p.stem not in NOT_COMPILED} | {
+    "cartpole-v0": (CONFIGS / "cartpole.yaml", {"env": "CartPole-v0"}),
+    "pendulum-v0": (CONFIGS / "pendulum.yaml", {"env": "Pendulum-v0", "behavior.type": "gaussian"}),
+    "wide": (CONFIGS / "binary.yaml", {"episodes": 300, "env.state_dim": 70, "env.n_actions": 70}),
+}
+
+
+def results(changes=None, **options):
+    found = {}
+    for name, (config, own) in CASES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            made = bg.generate(config, f"{folder}/out", set=own | (changes or {}), **options)
+            first = made[0] if isinstance(made, bg.Suite) else made
+            truths = {key: truth["value"] for key, truth in first.manifest["true_values"].items()}
+            found[name] = {"digest": made.manifest["digest"], **truths}
+    return found
+
+
+if __name__ == "__main__":
+    print(json.dumps(results(), indent=2))

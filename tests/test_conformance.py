@@ -1,0 +1,75 @@
+"""What must hold for every env and adapter."""
+
+import numpy as np
+import pytest
+
+from basicgym_cli.envs.registry import BUILT_IN
+from support import LINEAR, USER_CODE, assert_same_rows, last_rows, ref, user_env
+
+FOREIGN = {
+    "table": "FrozenLake-v1",
+    "backend": {"id": "CartPole-v1", "backend": "gymnasium"},
+    "tuple": "Blackjack-v1",
+    "registered by a file": f"{USER_CODE / 'envs.py'}:Walk-v0",
+    "custom class": {"id": "BasicEnv", "StateTransitionFunction": ref("worlds:OwnNoise")},
+    "numpy's generator": user_env("Walk", noise="numpy"),
+    "python's generator": user_env("Walk", noise="python"),
+    "a private generator": user_env("Walk", noise="private"),
+    "nested": user_env("Sampler", actions="dict"),
+    "old gym": user_env("four_values"),
+    "dm_env": user_env("deepmind"),
+    "simple": user_env("Words"),
+    "RTBGym": "rtbgym:RTBEnv-discrete-v0",
+    "RECGym": "recgym:RECEnv-v0",
+    "MOOG": {"id": "moog", "game": "pong"},
+}
+ENVS = {name: name for name in BUILT_IN} | FOREIGN
+SLOW = {"MOOG": 4, "RTBGym": 8}
+
+
+@pytest.mark.parametrize("name", ENVS)
+def test_episodes_are_whole_and_the_same_for_any_workers(make, name):
+    episodes, limit = SLOW.get(name, 130), 12
+    dataset = make(ENVS[name], episodes, max_steps=limit)
+    rows = dataset.to_numpy()
+    last = last_rows(rows)
+    lengths = np.diff(last, prepend=-1)
+    np.testing.assert_array_equal(rows["episode"], np.arange(episodes).repeat(lengths))
+    np.testing.assert_array_equal(rows["step"], np.concatenate([np.arange(n) for n in lengths]))
+    np.testing.assert_array_equal(np.flatnonzero(rows["terminated"] | rows["truncated"]), last)
+    assert lengths.max() <= limit
+    assert rows["truncated"][last[lengths == limit]].all()
+    assert dataset.manifest["rows"] == len(rows["step"])
+
+    inner = np.delete(np.arange(len(rows["step"])), last)
+    for field in dataset.obs_fields:
+        obs, following = rows[field.name], rows[f"next_{field.name}"]
+        np.testing.assert_array_equal(following[inner], obs[inner + 1])
+    # One step more shows what followed each cut: that is the true last observation.
+    longer = make(ENVS[name], episodes, max_steps=limit + 1).to_numpy()
+    shared = {key: values[longer["step"] < limit] for key, values in longer.items()}
+    if name != "custom class":
+        assert_same_rows(rows, shared, rows.keys() - {"truncated"})
+
+    several = make(ENVS[name], episodes, 3, max_steps=limit, output={"rows_per_file": 10})
+    assert len(several.manifest["files"]) > 1
+    assert_same_rows(rows, several.to_numpy())
+    assert several.manifest["digest"] == dataset.manifest["digest"]
+    other = make(ENVS[name], episodes, max_steps=limit, seed=1)
+    assert other.manifest["digest"] != dataset.manifest["digest"]
+
+
+@pytest.mark.parametrize("name", [name for name in ENVS if name not in SLOW])
+def test_every_fitting_policy_runs(make, name):
+    actions = make(ENVS[name], 1, max_steps=1).actions
+    base = "expert" if name in [*BUILT_IN, "table", "backend"] else LINEAR
+    kinds = [{"type": kind, "sigma": 1} for kind in ("gaussian", "truncated_gaussian")]
+    if actions.discrete:
+        kinds = [{"type": "epsilon_greedy", "epsilon": 0.5}, {"type": "softmax", "tau": 100}]
+    for kind in kinds:
+        policy = {**kind, "base": base}
+        targets = {"twin": policy, "plain": "uniform", "greedy": {"type": "greedy", "base": base}}
+        config = {"behavior": policy, "targets": targets, "truth": {"episodes": 2}}
+        rows = make(ENVS[name], 5, max_steps=5, **config).to_numpy()
+        assert (rows["pscore"] > 0).all()
+        np.testing.assert_array_equal(rows["pscore_twin"], rows["pscore"])

@@ -1,0 +1,200 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+
+import basicgym_cli as bg
+from basicgym_cli.ope import episodes, metrics, weighted
+from basicgym_cli.ope.action_moments import action_moments
+from support import EPSILON, TRUNCATED, ref, returns, run_json
+
+WEIGHTED = ["tis", "pdis", "sntis", "snpdis"]
+QUICK = {"episodes": 2}
+
+
+def odds(p):
+    return {"type": "categorical", "probs": [p, 1 - p]}
+
+
+def estimates(dataset, *names):
+    return bg.evaluate(dataset, names).set_index("estimator")["estimate"].to_dict()
+
+
+def graph_study(make, slip, seeds, *names):
+    env = {"id": "Graph-v0", "horizon": 4, "slip": slip}
+    config = {"gamma": 0.98, "behavior": odds(0.6), "targets": {"t": odds(0.8)}}
+    suite = make(env, 256, **config, sweep={"seed": list(range(seeds))})
+    return pd.DataFrame(bg.evaluate(suite, names).attrs["metrics"]).set_index("estimator")
+
+
+def test_relative_mse_on_graph_is_near_the_exact_one(make):
+    found = graph_study(make, 0, 1500, "tis", "pdis")["relative_mse"]
+    # A mean of 1,500 squared normal errors has a relative deviation of 3.7%.
+    assert found.to_dict() == pytest.approx({"tis": 0.012227, "pdis": 0.006403}, rel=0.1)
+
+
+def test_every_interval_covers_92_to_98_percent(make):
+    coverage = graph_study(make, 0.25, 1000)["coverage"]
+    assert len(coverage) == 7
+    assert coverage.between(0.92, 0.98).all(), coverage
+
+
+@pytest.mark.parametrize(("env", "policy"), [("CartPole-v1", "uniform"), ("BasicEnv", TRUNCATED)])
+def test_on_policy_every_weight_is_one(make, env, policy):
+    dataset = make(env, 200, gamma=0.9, behavior=policy, targets={"t": policy}, truth=QUICK)
+    rows = dataset.to_numpy()
+    np.testing.assert_array_equal(rows["pscore_t"], rows["pscore"])
+    sample, found = returns(rows, 0.9), bg.evaluate(dataset, WEIGHTED)
+    np.testing.assert_allclose(found["estimate"], sample.mean(), rtol=1e-12)
+    interval = stats.ttest_1samp(sample, 0).confidence_interval()
+    np.testing.assert_allclose(found[["ci_low", "ci_high"]], [interval] * 4, rtol=1e-5)
+    assert set(found["effective_sample_size"]) == {200}
+
+
+def padded(rows, values):
+    table = np.zeros((rows["episode"][-1] + 1, rows["step"].max() + 1))
+    table[rows["episode"], rows["step"]] = values
+    return table
+
+
+def textbook(rows, gamma):
+    logs = padded(rows, np.log(rows["pscore_t"] / rows["pscore"])).cumsum(axis=1)
+    paid, shares = padded(rows, gamma ** rows["step"] * rows["reward"]), special.softmax(logs, 0)
+    return {
+        "tis": (np.exp(logs[:, -1]) * paid.sum(axis=1)).mean(),
+        "pdis": (np.exp(logs) * paid).sum(axis=1).mean(),
+        "sntis": shares[:, -1] @ paid.sum(axis=1),
+        "snpdis": (shares * paid).sum(),
+    }
+
+
+@given(st.floats(0.5, 1), st.floats(0.1, 1), st.integers(0, 1000), st.sampled_from([100, 10**6]))
+def test_streamed_estimates_equal_the_formulas(make, monkeypatch, gamma, epsilon, seed, chunk):
+    monkeypatch.setattr(episodes, "_CHUNK_ROWS", chunk)
+    targets = {"t": {**EPSILON, "epsilon": epsilon}}
+    dataset = make("CartPole-v1", 30, seed=seed, gamma=gamma, targets=targets, truth=QUICK)
+    assert estimates(dataset, *WEIGHTED) == pytest.approx(textbook(dataset.to_numpy(), gamma))
+
+
+def test_dr_without_a_model_is_pdis(make):
+    dataset = make("CartPole-v1", gamma=0.9, targets={"t": EPSILON}, truth=QUICK)
+    logged, total = episodes.Episodes(dataset), weighted.Plain(50, 500)
+    zero = np.zeros(dataset.manifest["rows"])
+    total.add(weighted.doubly_robust(logged, logged.log_weights("t"), zero, zero))
+    assert total.estimate().value == pytest.approx(estimates(dataset, "pdis")["pdis"], rel=1e-12)
+
+
+def test_nothing_underflows_at_1000_steps(make):
+    env = {"id": "BasicEnv-discrete-v0", "step_per_episode": 1000}
+    dataset = make(env, 20, targets={"t": {**EPSILON, "epsilon": 0.01}}, truth=QUICK)
+    rows, found = dataset.to_numpy(), estimates(dataset)
+    assert np.bincount(rows["episode"], np.log(rows["pscore_t"] / rows["pscore"])).max() < -800
+    expected = textbook(rows, 1)
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+    assert abs(found["sntis"]) > 1
+    assert np.isfinite(list(found.values())).all()
+    same = make(env, 20, targets={"t": "uniform"}, truth=QUICK)
+    assert estimates(same, "tis")["tis"] == pytest.approx(returns(same.to_numpy()).mean())
+
+
+@pytest.mark.parametrize(
+    ("env", "behavior", "target"),
+    [
+        (
+            {"id": "BasicEnv", "step_per_episode": 3},
+            {**TRUNCATED, "sigma": 1},
+            {**TRUNCATED, "sigma": 0.7},
+        ),
+        (
+            {"id": "BasicEnv", "step_per_episode": 3},
+            {"type": "gaussian", "sigma": 1},
+            {"type": "gaussian", "sigma": 0.8},
+        ),
+        (
+            {"id": "BasicEnv-discrete-v0", "step_per_episode": 3},
+            {**EPSILON, "epsilon": 0.6},
+            EPSILON,
+        ),
+        ("FrozenLake-v1", EPSILON, {**EPSILON, "epsilon": 0.2}),
+        ("Racetrack-v0", {**EPSILON, "epsilon": 0.15}, {**EPSILON, "epsilon": 0.1}),
+    ],
+)
+def test_every_estimator_finds_the_truth(make, env, behavior, target):
+    dataset = make(env, 20_000, gamma=0.95, behavior=behavior, targets={"t": target})
+    found = bg.evaluate(dataset)
+    assert len(found) == 7
+    error, width = (
+        (found["estimate"] - found["true_value"]).abs(),
+        found["ci_high"] - found["ci_low"],
+    )
+    gap = (found["behavior_value"] - found["true_value"]).abs()
+    assert (error < 0.25 * gap).all(), found
+    unbiased = found["estimator"] != "dm"
+    assert (error < width + 4 * found["true_stderr"])[unbiased].all(), found
+
+
+def test_a_gaussian_target_under_uniform_is_not_covered(make):
+    dataset = make("BasicEnv", 2000, targets={"t": {"type": "gaussian", "sigma": 1}})
+    rows, found = dataset.to_numpy(), bg.evaluate(dataset)
+    assert (rows["pscore_t"] / rows["pscore"]).mean() < 0.2
+    assert not dataset.manifest["coverage"]["t"]["covered"]
+    assert found["estimator"].tolist() == ["dm"]
+    assert "does not cover" in found.attrs["notes"][0]
+
+
+def test_a_discrete_target_that_the_behaviour_does_not_cover(make):
+    targets = {"inside": odds(1), "outside": odds(0.9)}
+    coverage = make("Graph-v0", behavior=odds(1), targets=targets).manifest["coverage"]
+    assert {name: one["covered"] for name, one in coverage.items()} == {
+        "inside": True,
+        "outside": False,
+    }
+
+
+def test_a_deterministic_continuous_target_gets_dm_and_a_reason(make):
+    # Linear moves, a bilinear reward and a linear target: Q is quadratic, as the model is.
+    env = {
+        "id": "BasicEnv",
+        "StateTransitionFunction": ref("worlds:BatchDrift"),
+        "step_per_episode": 4,
+    }
+    base = {"type": "linear", "weights": (0.1 * np.eye(3, 5)).tolist(), "bias": [0.3, 0, -0.3]}
+    found = bg.evaluate(make(env, 5000, targets={"t": {"type": "greedy", "base": base}}))
+    assert found["estimator"].tolist() == ["dm"]
+    assert found["estimate"][0] == pytest.approx(found["true_value"][0], abs=0.01)
+    assert abs(found["true_value"][0] - found["behavior_value"][0]) > 0.1
+    assert "deterministic" in found.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("sigma", [1e-3, 0.5, 20])
+def test_action_moments_against_scipy(make, sigma):
+    actions, center = make("BasicEnv", 1).actions, np.array([[-1, 0.3, 1]])
+    law = stats.truncnorm((-1 - center) / sigma, (1 - center) / sigma, center, sigma)
+    found = action_moments({"type": "truncated_gaussian", "sigma": sigma}, center, actions)
+    np.testing.assert_allclose(found, [law.mean(), law.var() + law.mean() ** 2], atol=1e-7)
+    clipped = stats.norm(center, sigma).ppf(np.linspace(0, 1, 200_001)[1::2, None]).clip(-1, 1)
+    found = action_moments({"type": "gaussian", "sigma": sigma}, center, actions)
+    np.testing.assert_allclose(
+        np.squeeze(found), [clipped.mean(0), (clipped**2).mean(0)], atol=1e-4
+    )
+
+
+def test_selection_metrics():
+    guessed, true = np.array([5.0, 4, 4, 1]), np.array([2.0, 6, 7, 9])
+    assert metrics.rank_correlation(guessed, true) == pytest.approx(
+        stats.spearmanr(guessed, true)[0]
+    )
+    assert [metrics.regret(guessed, true, k) for k in (1, 2, 4)] == [7, 3, 0]
+    assert metrics.sharpe_ratio(guessed, true, 3, 3) == pytest.approx(4 / np.sqrt(7))
+    assert metrics.sharpe_ratio(guessed, true, 8, 3) == 0
+
+
+def test_a_users_estimator_is_scored_beside_ours_without_the_truth(make):
+    dataset = make("Graph-v0", targets={"t": odds(0.8)})
+    result = run_json("evaluate", dataset.path, "--estimator", ref("policies:mean_return"))
+    *ours, theirs = result["estimates"]
+    assert len(ours) == 7
+    assert theirs["estimate"] == pytest.approx(returns(dataset.to_numpy()).mean())
+    assert result["metrics"][-1]["bias"] == pytest.approx(theirs["estimate"] - 2.4)
