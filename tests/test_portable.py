@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from basicgym_cli.core import noise, portable
-from basicgym_cli.core.linalg import affine, affine_argmax
+from basicgym_cli.core.linalg import Affine
 from basicgym_cli.core.noise import Noise
 from basicgym_cli.ope.intervals import t_quantile
 
@@ -74,10 +74,21 @@ def test_seeds_streams_episodes_and_steps_share_no_draw():
 def test_affine_is_a_matrix_product_in_any_grouping(rows, size, lanes):
     rng = np.random.default_rng(lanes)
     weights, bias, x = (rng.normal(size=shape) for shape in [(rows, size), rows, (size, lanes)])
-    product = affine(weights, bias, x)
+    affine = Affine(weights, bias)
+    product = affine(x)
     np.testing.assert_allclose(product, weights @ x + bias[:, None], atol=1e-11)
-    np.testing.assert_array_equal(affine(weights, bias, x[:, -1:].copy()), product[:, -1:])
-    np.testing.assert_array_equal(affine_argmax(weights, bias, x), product.argmax(axis=0))
+    np.testing.assert_array_equal(affine(x[:, -1:].copy()), product[:, -1:])
+    np.testing.assert_array_equal(affine.argmax(x), product.argmax(axis=0))
+
+
+@given(st.integers(1, 500), st.integers(1, 3), st.integers(1, 300), st.booleans())
+def test_argmax_skips_no_winner_and_breaks_ties_low(rows, size, lanes, has_bias):
+    rng = np.random.default_rng(rows)
+    weights, bias, x = (
+        rng.normal(0, 2, shape).round() for shape in [(rows, size), rows, (size, lanes)]
+    )
+    expected = (weights @ x + has_bias * bias[:, None]).argmax(axis=0)
+    np.testing.assert_array_equal(Affine(weights, has_bias * bias).argmax(x), expected)
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 4, 5, 9, 30, 1000])

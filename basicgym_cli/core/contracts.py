@@ -130,6 +130,7 @@ class Policy(Component, ABC):
     has_pscore = True  # False for a deterministic continuous policy
     leaves_bounds = False  # its actions must be clipped before an env gets them
     full_support = False  # every allowed action is possible in every state
+    weighs_every_action = False  # `act` holds a number per action and lane
 
     @abstractmethod
     def act(self, obs: Observation, noise: Noise) -> tuple[Array, Array | None]:

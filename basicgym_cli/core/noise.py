@@ -41,19 +41,13 @@ def _open_unit_interval(bits: np.uint64) -> float:
 
 
 @kernel
-def _fill_uniform(seed: int, stream: int, episodes: Array, step: int, out: Array) -> None:
+def _fill(seed: int, stream: int, episodes: Array, step: int, normal: bool, out: Array) -> None:
     for draw in range(len(out) // 2):
         even, odd = out[2 * draw], out[2 * draw + 1]
         for lane in range(len(episodes)):
             first, second = _philox(seed, episodes[lane], step, draw, stream)
             even[lane], odd[lane] = _open_unit_interval(first), _open_unit_interval(second)
-
-
-@kernel
-def _box_muller(out: Array) -> None:
-    for draw in range(len(out) // 2):
-        even, odd = out[2 * draw], out[2 * draw + 1]
-        for lane in range(len(even)):
+        for lane in range(len(episodes) if normal else 0):  # Box-Muller
             radius = math.sqrt(-2.0 * log(even[lane]))
             sine, cosine = sincos(2.0 * math.pi * odd[lane])
             even[lane], odd[lane] = radius * cosine, radius * sine
@@ -69,26 +63,25 @@ class Noise:
         self.episodes = episodes
         self.step = 0
 
-    def _pairs(self, stream: int, count: int, episodes: Array) -> Array:
+    def _draw(self, stream: int, count: int, episodes: Array, normal: bool) -> Array:
         out = np.empty((count + count % 2, len(episodes)))
         if self.seed is None:
-            _fill_uniform(0, stream + _TRUTH_STREAMS, episodes, self.step, out)
+            _fill(0, stream + _TRUTH_STREAMS, episodes, self.step, normal, out)
         else:
-            _fill_uniform(self.seed, stream, episodes, self.step, out)
-        return out
+            _fill(self.seed, stream, episodes, self.step, normal, out)
+        return out[:count]
 
     def uniform(self, stream: int, count: int) -> Array:
         """(count, lanes) numbers in the open interval (0, 1)."""
-        return self._pairs(stream, count, self.episodes)[:count]
+        return self._draw(stream, count, self.episodes, False)
 
     def normal(self, stream: int, count: int) -> Array:
-        out = self._pairs(stream, count, self.episodes)
-        _box_muller(out)
-        return out[:count]
+        return self._draw(stream, count, self.episodes, True)
 
     def entropy(self, stream: int, lanes: int | None = None) -> Any:
         """Four 32-bit words for each of the first `lanes` lanes, to seed other generators."""
-        return (self._pairs(stream, 4, self.episodes[:lanes]).T * 2**32).astype(np.int64).tolist()
+        words = self._draw(stream, 4, self.episodes[:lanes], False).T * 2**32
+        return words.astype(np.int64).tolist()
 
     def reset_seeds(self) -> list[int]:
         """A 32-bit number per lane for an env's own `reset(seed=...)`.

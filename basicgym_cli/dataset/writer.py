@@ -13,26 +13,28 @@ from basicgym_cli.core.spaces import Field
 from basicgym_cli.dataset.columns import arrow_schema, to_table
 from basicgym_cli.dataset.digest import hash_pieces
 
+# Codecs are slow on small random numbers; bit packing is faster and smaller.
+_ENCODINGS = {"int32": "DELTA_BINARY_PACKED", "int64": "DELTA_BINARY_PACKED", "bool": "PLAIN"}
+
 
 def part_name(index: int) -> str:
     return f"part-{index:05d}.parquet"
 
 
 def parquet_options(fields: Sequence[Field], compression: str) -> dict[str, Any]:
-    small_integers = [
-        column
+    encodings = {
+        column: _ENCODINGS[field.dtype]
         for field in fields
-        if field.dtype in ("int32", "int64") and not field.is_tensor
+        if field.dtype in _ENCODINGS and not field.is_tensor
         for column in field.columns
         if column not in ("episode", "step")
-    ]
+    }
     return {
         "compression": compression,
         # Dictionaries and statistics cost many times the rest of the write on floats.
         "use_dictionary": False,
         "write_statistics": ["episode"],  # how `select` finds its row groups
-        # Codecs are slow on small random numbers; bit packing is faster and smaller.
-        "column_encoding": dict.fromkeys(small_integers, "DELTA_BINARY_PACKED"),
+        "column_encoding": encodings,
         "write_batch_size": 1 << 14,
         "max_rows_per_page": 1 << 17,
         "store_schema": any(field.is_tensor for field in fields),

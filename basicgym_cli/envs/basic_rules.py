@@ -13,7 +13,7 @@ import numpy as np
 from basicgym_cli.core import noise as streams
 from basicgym_cli.core.contracts import Array, Base, Component, Observation
 from basicgym_cli.core.jit import kernel
-from basicgym_cli.core.linalg import affine, affine_argmax, world_normals
+from basicgym_cli.core.linalg import Affine, world_normals
 from basicgym_cli.core.noise import Noise
 from basicgym_cli.core.portable import exp
 
@@ -61,11 +61,10 @@ class BilinearTransition(Component):
         b = world_normals(generator, state_dim, action_dim) / action_dim
         c = world_normals(generator, state_dim, action_dim) / (state_dim * action_dim)
         # One product of (state, action) gives A x + B y, and below it what multiplies the action.
-        self._weights = np.block([[a, b], [c.T, np.zeros((action_dim, action_dim))]]).copy("C")
-        self._bias = np.zeros(state_dim + action_dim)
+        self._terms = Affine(np.block([[a, b], [c.T, np.zeros((action_dim, action_dim))]]))
 
     def advance(self, state: Array, action: Array, noise: Noise) -> None:
-        terms = affine(self._weights, self._bias, np.concatenate((state, action)))
+        terms = self._terms(np.concatenate((state, action)))
         _add_bilinear(terms, action, len(state))
         to_unit_length(terms, terms[-1], state)
 
@@ -100,10 +99,10 @@ class BilinearReward(Reward):
         v = world_normals(generator, action_dim) / action_dim
         m = world_normals(generator, state_dim, action_dim) / (state_dim * action_dim)
         # Row 0 gives the part that the action does not change, the others its slope.
-        self.weights, self.bias = np.vstack([u, m.T]).copy("C"), np.append(0.0, v)
+        self.terms = Affine(np.vstack([u, m.T]), np.append(0.0, v))
 
     def mean(self, state: Array, action: Array) -> Array:
-        terms = affine(self.weights, self.bias, state)
+        terms = self.terms(state)
         _add_bilinear(terms, action, 1)
         return self.link(terms[0])
 
@@ -120,17 +119,19 @@ class _BestAction(Base):
     def __init__(self, reward: BilinearReward, context: Array | None) -> None:
         self._reward = reward
         if context is not None:
-            self._options = np.vstack([np.ones(context.shape[1]), context]).T.copy()
-            self._zeros = np.zeros(context.shape[1])
+            self._gains = Affine(context.T)
 
     def _terms(self, obs: Observation) -> Array:
-        return affine(self._reward.weights, self._reward.bias, obs[0].astype(np.float64))
+        return self._reward.terms(obs[0].astype(np.float64))
 
     def center(self, obs: Observation) -> Array:
         return np.sign(self._terms(obs)[1:]).astype(np.float32)
 
     def scores(self, obs: Observation) -> Array:
-        return self._reward.link(affine(self._options, self._zeros, self._terms(obs)))
+        terms = self._terms(obs)
+        logits = self._gains(terms[1:])
+        logits += terms[0]
+        return self._reward.link(logits)
 
     def best(self, obs: Observation) -> Array:
-        return affine_argmax(self._options, self._zeros, self._terms(obs))
+        return self._gains.argmax(self._terms(obs)[1:])

@@ -7,7 +7,7 @@ import numpy as np
 from basicgym_cli.core import features
 from basicgym_cli.core.contracts import Array, Base, BatchEnv, Observation
 from basicgym_cli.core.errors import BasicGymError, ConfigError
-from basicgym_cli.core.linalg import affine, affine_argmax, world_normals
+from basicgym_cli.core.linalg import Affine, world_normals
 from basicgym_cli.core.origin import Origin
 from basicgym_cli.core.params import Matrix, Vector, WorldSeed, key
 from basicgym_cli.policies.params import BaseParams
@@ -38,7 +38,7 @@ class LinearParams(BaseParams):
 
 class _Linear(Base):
     def __init__(self, weights: Array, bias: Array, env: BatchEnv) -> None:
-        self._weights, self._bias = weights, bias
+        self._affine = Affine(weights, bias)
         self._fields, self._actions, self._is_foreign = env.fields, env.actions, env.has_instances
         # One-hot times a matrix is a look-up.
         self._values = env.fields[0].categories if len(env.fields) == 1 else None
@@ -58,12 +58,12 @@ class _Linear(Base):
     def scores(self, obs: Observation) -> Array:
         if self._values:
             return self._by_value.take(obs[0][0] - self._values.start, axis=1)
-        return affine(self._weights, self._bias, self._inputs(obs))
+        return self._affine(self._inputs(obs))
 
     def best(self, obs: Observation) -> Array:
         if self._values:
             return self._best_by_value.take(obs[0][0] - self._values.start)
-        return affine_argmax(self._weights, self._bias, self._inputs(obs))
+        return self._affine.argmax(self._inputs(obs))
 
     def center(self, obs: Observation) -> Array:
         return self._actions.clip(self.scores(obs))

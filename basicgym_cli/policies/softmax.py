@@ -35,6 +35,8 @@ def _softmax(scores: Array, tau: float, top: Array, total: Array) -> None:
 
 
 class _Softmax(Based, DiscretePolicy):
+    weighs_every_action = True
+
     def __init__(self, base: Base, tau: float) -> None:
         super().__init__(base)
         self._tau = tau

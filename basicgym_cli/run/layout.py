@@ -19,9 +19,9 @@ from basicgym_cli.rollout.tape import Tape
 from basicgym_cli.run.setup import Setup
 
 _MIB = 1 << 20
-_TAPE_BYTES = 48 * _MIB
+_TAPE_BYTES, _LONG_TAPE_BYTES = 48 * _MIB, 128 * _MIB
 _CACHE_BYTES = 2 * _MIB  # a step's arrays should stay in the core's own cache
-_MOST_LANES = 8192
+_ENOUGH_LANES, _MOST_LANES = 256, 8192  # with too few, the loop costs more than the kernels
 _FILES = 32  # to share among workers, where the dataset is large enough
 _FILE_ROWS, _FILE_BYTES = 5_000_000, 512 * _MIB
 _INFO_FILE_ROWS = 200_000  # a file with info columns is held in memory whole
@@ -44,9 +44,11 @@ def batching(
     most = fewest_lanes(env, policy)
     obs_size = sum(field.size for field in env.fields)
     if most is None:
-        working = 8 * (3 * obs_size + 4 * min(env.actions.size, 16))
-        in_cache = min(max(_CACHE_BYTES // working, 256), _MOST_LANES)
-        return Batching(max(1, min(in_cache, int(_TAPE_BYTES / (length * step_bytes)))), 1)
+        per_action = env.actions.size if policy.weighs_every_action else min(env.actions.size, 16)
+        in_cache = _CACHE_BYTES // (8 * (3 * obs_size + 4 * per_action))
+        wanted = min(in_cache, _TAPE_BYTES / (length * step_bytes), _MOST_LANES)
+        lanes = min(max(wanted, _ENOUGH_LANES), _LONG_TAPE_BYTES / (length * step_bytes))
+        return Batching(max(1, int(lanes)), 1)
     episode_bytes = (declared_horizon(env) or 1000) * (
         32 + sum(field.nbytes for field in env.fields)
     )
@@ -127,7 +129,10 @@ def lay_out(setup: Setup, length: float) -> Layout:
             batch = Batching(lanes, lanes)
         part = power_of_two_below(group_bytes / ((declared_horizon(env) or 100) * size))
     shared = max(config.episodes * length / _FILES, _fewest_file_rows(setup))
-    rows = config.output.rows_per_file or min(shared, _FILE_ROWS, _FILE_BYTES / size)
+    full_batch = min(batch.lanes, config.episodes / 4) * length if setup.compiled else 0
+    rows = config.output.rows_per_file or max(
+        min(shared, _FILE_ROWS, _FILE_BYTES / size), full_batch
+    )
     rows = min(rows, _INFO_FILE_ROWS) if "info" in config.record and env.has_instances else rows
     unit = max(piece, batch.lifetime)
     file = unit * max(

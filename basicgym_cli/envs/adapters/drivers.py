@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
+from gymnasium import spaces, wrappers
 
 from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.errors import ConfigError, UserCodeError
@@ -16,6 +16,13 @@ from basicgym_cli.core.spaces import describe, restore
 from basicgym_cli.envs.simple import SimpleEnv
 
 Result = tuple[Any, Any, Any, Any, Any]
+
+
+def without_bookkeeping(env: Any) -> Any:
+    """The env inside the outer wrappers that change no observation or reward."""
+    while type(env) in (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker):
+        env = env.env
+    return env
 
 
 class Driver:
@@ -50,7 +57,8 @@ class GymDriver(Driver):
         super().__init__(env)
         self.time_limit = min((w._max_episode_steps for w in self._limiters()), default=None)
         self._modern = isinstance(env, gymnasium.Env)
-        self.step = env.step if self._modern else self._legacy_step
+        # The loop keeps the time limit itself, and each wrapper costs a call.
+        self.step = without_bookkeeping(env).step if self._modern else self._legacy_step
         self._takes_seed = all(map(_takes_seed, self._layers()))
 
     def _layers(self) -> Iterator[Any]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from basicgym_cli.core.errors import ConfigError
+from basicgym_cli.envs.adapters.drivers import without_bookkeeping
 from basicgym_cli.envs.table import Table
 from basicgym_cli.envs.tabular import Tabular
 
@@ -13,12 +14,10 @@ _TABLE_CLASSES = {
     "gymnasium.envs.toy_text.taxi.TaxiEnv",
     "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
 }
-_HARMLESS_WRAPPERS = {"TimeLimit", "OrderEnforcing", "PassiveEnvChecker"}
 
 
 def is_table(env: Any) -> bool:
-    while type(env).__name__ in _HARMLESS_WRAPPERS:
-        env = env.env
+    env = without_bookkeeping(env)
     name = f"{type(env).__module__}.{type(env).__name__}"
     return name in _TABLE_CLASSES and not getattr(env, "fickle_passenger", False)
 
