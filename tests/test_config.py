@@ -77,6 +77,7 @@ def test_ordinary_spellings_give_the_same_data(text):
         ("0.0\n", "NaN\n", "line 5: env.obs_std: .*NaN"),
         ("0.0\n", "-1\n", "line 5: env.obs_std: must be greater than or equal to 0"),
         ("0.001", "[1, 2]", "line 6: behavior.sigma: has 2 entries for 3"),
+        ("episodes: ", "episodes:\xa0", "line 2: .*non-breaking space"),
         ("  obs_std", "\tobs_std", "line 5: found a tab"),
         ("obs_std: 0.0", "id: Graph-v0", "line 5: env.id: duplicate key; it is also on line 3"),
         ("BasicEnv", "BasicEvn", "line 3: env.id: unknown env.*Did you mean 'BasicEnv'"),

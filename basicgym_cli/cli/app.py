@@ -50,10 +50,8 @@ def _guarded(command: Any) -> Callable[..., None]:
         try:
             command(**arguments)
         except KeyboardInterrupt:
-            tell(
-                "interrupted"
-                + "; run the same command again to resume" * (command is making.generate)
-            )
+            resumes = command is making.generate
+            tell("interrupted; run the same command again to resume" if resumes else "interrupted")
             raise typer.Exit(130) from None
 
     return run

@@ -14,6 +14,7 @@ from basicgym_cli.core.errors import Key, UsageError
 from basicgym_cli.core.params import MaybeThousands
 
 _TAG = "tag:yaml.org,2002:"
+_PLAIN_TAGS = ("str", "int", "float", "bool", "null", "timestamp", "map", "seq")
 
 
 class _Converter:
@@ -50,16 +51,7 @@ class _Converter:
         return self._sizes[id(node)]
 
     def convert(self, node: Node, key: Key) -> Any:
-        if str(node.tag).removeprefix(_TAG) not in (
-            "str",
-            "int",
-            "float",
-            "bool",
-            "null",
-            "timestamp",
-            "map",
-            "seq",
-        ):
+        if str(node.tag).removeprefix(_TAG) not in _PLAIN_TAGS:
             raise self._refuse(node, f"the tag {node.tag} is not allowed", key)
         if isinstance(node, ScalarNode):
             return self._scalar(node, key)
@@ -129,6 +121,8 @@ def parse_yaml(text: bytes | str, name: str) -> tuple[Any, dict[Key, int]]:
             problem = "found a tab; YAML is indented with spaces"
         elif type(error).__name__ == "MaxDepthExceededError":
             problem = f"nested deeper than the limit of {limits.CONFIG_DEPTH}"
+        elif "\xa0" in mark.buffer:
+            problem += "; the text has a non-breaking space, which YAML does not take for a space"
         raise UsageError(f"{name}, line {mark.line + 1}: {problem}") from None
     except (YAMLError, AssertionError) as error:
         cause = str(error).partition("\n")[0]

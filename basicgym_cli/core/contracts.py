@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from basicgym_cli.core.noise import Noise
 
 Array = NDArray[Any]
+Json = dict[str, Any]
 Observation = tuple[Array, ...]
 # Named columns of whole episodes, shaped as above with rows in place of lanes.
 Rows = dict[str, Array]

@@ -65,9 +65,10 @@ def keeping_globals() -> Iterator[None]:
         yield
     finally:
         for generator, state in saved:
-            (generator.setstate if isinstance(generator, random.Random) else generator.set_state)(
-                state
-            )
+            if isinstance(generator, random.Random):
+                generator.setstate(state)
+            else:
+                generator.set_state(state)
 
 
 def seed_world() -> None:

@@ -1,11 +1,11 @@
 """Checking stored files against their manifest."""
 
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.core.errors import BasicGymError
 from basicgym_cli.dataset.manifest import (
     MANIFEST,
     SUITE,
-    Json,
     is_suite,
     read_manifest,
     read_suite,

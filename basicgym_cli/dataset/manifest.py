@@ -6,13 +6,13 @@ from typing import Any
 
 import xxhash
 
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import DatasetError, UsageError
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.core.versions import FORMAT_VERSION, VERSION
 from basicgym_cli.dataset.store import Place
 
 MANIFEST, SUITE = "_manifest.json", "_suite.json"
-Json = dict[str, Any]
 
 _KEYS = {
     MANIFEST: ("digest", "episodes", "rows", "files", "columns", "config", "spaces", "summary"),

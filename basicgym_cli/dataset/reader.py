@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from basicgym_cli.core.actions import Actions
-from basicgym_cli.core.contracts import Array
+from basicgym_cli.core.contracts import Array, Json
 from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.core.errors import DatasetError, UsageError, nearest
 from basicgym_cli.core.spaces import observation_fields, restore
 from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array
 from basicgym_cli.dataset.info import schema_from_json
-from basicgym_cli.dataset.manifest import Json, read_manifest, stored_fields
+from basicgym_cli.dataset.manifest import read_manifest, stored_fields
 from basicgym_cli.dataset.store import Place
 
 if TYPE_CHECKING:
@@ -85,6 +85,11 @@ class Reader:
     @property
     def action_space(self) -> Any:
         return self.actions.space
+
+    @property
+    def logs_unclipped_actions(self) -> bool:
+        """Whether the env got `actions.clip` of the logged action, and not that action itself."""
+        return self.manifest["config"]["behavior"]["type"] == "gaussian"
 
     def select(self, episodes: int | slice | Iterable[int]) -> Self:
         """These episodes, by their numbers, in stored order. Nothing is read yet."""

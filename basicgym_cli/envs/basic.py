@@ -93,9 +93,8 @@ class Basic(BatchEnv):
         self.context: Array | None = None  # (action_dim, n_actions)
         if params.action_type == "discrete":
             generator = np.random.RandomState(params.random_state)
-            rows = params.action_context or world_normals(
-                generator, params.n_actions, params.action_dim
-            )
+            shape = params.n_actions, params.action_dim
+            rows = params.action_context or world_normals(generator, *shape)
             self.context = np.array(rows, np.float64).T.copy()
             self.actions = Actions(spaces.Discrete(params.n_actions))
         else:

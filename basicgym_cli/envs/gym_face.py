@@ -21,10 +21,8 @@ class BuiltInEnv(gymnasium.Env[Any, Any]):
     def __init__(self, env_id: str, render_mode: str | None = None, **params: Any) -> None:
         self.params = parse_env({"id": env_id, **params})
         self._env = self.params.build(Origin(Path.cwd()))
-        self.observation_space, self.action_space = (
-            self._env.observation_space,
-            self._env.actions.space,
-        )
+        self.observation_space = self._env.observation_space
+        self.action_space = self._env.actions.space
         if not hasattr(self._env, "draw"):
             self.metadata = {"render_modes": []}
         if render_mode not in (None, *self.metadata["render_modes"]):

@@ -38,7 +38,7 @@ def _block(dataset: Reader, arrays: Arrays) -> _Block:
         for f in fields
     ]
     action: Array = arrays["action"].reshape(len(arrays["reward"]), -1)
-    if dataset.manifest["config"]["behavior"]["type"] == "gaussian":
+    if dataset.logs_unclipped_actions:
         action = actions.clip(action.T).T  # what the env got
     reward = arrays["reward"].astype(np.float32)[:, None]
     sizes = lengths + ~terminated

@@ -50,7 +50,7 @@ def _episodes(dataset: Reader, table: pa.Table) -> Iterator[Any]:
     for name in dataset.manifest["info_columns"]:
         infos |= _info_arrays(name, table[name])
     actions = dataset.actions
-    if dataset.manifest["config"]["behavior"]["type"] == "gaussian":
+    if dataset.logs_unclipped_actions:
         infos["executed_action"] = actions.clip(arrays["action"].T).T
     for start, stop in itertools.pairwise([*np.flatnonzero(arrays["step"] == 0), len(table)]):
         span = slice(start, stop)
@@ -90,7 +90,7 @@ def _notes(dataset: Reader) -> Iterator[str]:
             "Minari cannot hold nulls or ragged lists: "
             "has_info_<key> marks the rows with a value; lists are JSON"
         )
-    if dataset.manifest["config"]["behavior"]["type"] == "gaussian":
+    if dataset.logs_unclipped_actions:
         yield (
             "actions are the samples that pscore scores, "
             "and may leave the space; infos has executed_action"

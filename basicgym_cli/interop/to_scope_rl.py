@@ -16,15 +16,13 @@ from typing import Any
 import numpy as np
 
 from basicgym_cli.core import features
-from basicgym_cli.core.contracts import Array
+from basicgym_cli.core.contracts import Array, Json
 from basicgym_cli.core.errors import UsageError, nearest, require
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.ope.action_moments import centred_cdf
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.estimators import q_model
 from basicgym_cli.ope.evaluation import setting_names
-
-Json = dict[str, Any]
 
 
 class _KeepsFloats(np.ndarray[Any, Any]):
@@ -76,7 +74,7 @@ def _wide_enough(pscore: Array, steps: int) -> type:
 
 
 def _warn_of_lost_kernel(dataset: Reader, name: str, center: Array, bandwidth: float) -> None:
-    if dataset.manifest["config"]["behavior"]["type"] == "gaussian":
+    if dataset.logs_unclipped_actions:
         return
     low, high = (
         centred_cdf((bound - center) / bandwidth)

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from basicgym_cli.config.sweep import folder_names
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import UsageError, blaming, nearest
 from basicgym_cli.core.origin import Origin, name_of
 from basicgym_cli.core.results import finite, numbers
-from basicgym_cli.dataset.manifest import Json, json_hash, trusted
+from basicgym_cli.dataset.manifest import json_hash, trusted
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.ope.estimators import NAMES, estimate, valid_names
 from basicgym_cli.ope.intervals import Estimate
@@ -41,9 +42,8 @@ class Evaluation:
 
 def _choose(estimators: Sequence[Any] | None) -> tuple[list[str], dict[str, UserEstimator]]:
     ours, theirs = [], dict[str, UserEstimator]()
-    for given in (
-        [estimators] if isinstance(estimators, str) or callable(estimators) else estimators or ()
-    ):
+    is_single = isinstance(estimators, str) or callable(estimators)
+    for given in [estimators] if is_single else estimators or ():
         if isinstance(given, str) and ":" not in given:
             if given.lower() not in NAMES:
                 raise UsageError(
@@ -68,13 +68,8 @@ def setting_names(datasets: Sequence[Reader]) -> list[str]:
     for key, dataset in zip(keys, datasets, strict=True):
         if key not in names:
             swept = {name: value for name, value in dataset.swept.items() if name != "seed"}
-            name = (
-                folder_names([swept])[0]
-                if swept
-                else "all"
-                if len(set(keys)) == 1
-                else dataset.place.name
-            )
+            unswept = "all" if len(set(keys)) == 1 else dataset.place.name
+            name = folder_names([swept])[0] if swept else unswept
             names[key] = f"{name}_{len(names)}" if name in names.values() else name
     return [names[key] for key in keys]
 
@@ -102,9 +97,8 @@ def _evaluate_one(
     for target in manifest["config"]["targets"]:
         wanted[target], why = valid_names(dataset, target, ours)
         notes += why
-        if set(wanted[target]) - {"dm"} and sizes.get(target, math.inf) < min(
-            _FEW_EPISODES, dataset.n_episodes / 2
-        ):
+        is_thin = sizes.get(target, math.inf) < min(_FEW_EPISODES, dataset.n_episodes / 2)
+        if is_thin and set(wanted[target]) - {"dm"}:
             notes.append(
                 f"target {target}: the weights rest on fewer than "
                 f"{_FEW_EPISODES} effective episodes, "
@@ -123,14 +117,9 @@ def _evaluate_one(
                     f"target {target}: {name} is undefined where "
                     "the weights are all zero or overflow"
                 )
+            cells = [dataset.place.name, target, name, *values, truth["value"]]
             rows.append(
-                dict(
-                    zip(
-                        _COLUMNS,
-                        [dataset.place.name, target, name, *values, truth["value"]],
-                        strict=True,
-                    )
-                )
+                dict(zip(_COLUMNS, cells, strict=True))
                 | {"true_stderr": truth["stderr"], "effective_sample_size": sizes.get(target)}
                 | {"behavior_value": manifest["true_values"]["behavior"]["value"]}
             )

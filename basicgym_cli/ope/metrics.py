@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Array
+from basicgym_cli.core.contracts import Array, Json
 
-Json = dict[str, Any]
 _TOP_K = (1, 2, 3, 5, 10)
 
 

@@ -53,10 +53,8 @@ def _back_up(
                         future += counts.chance[edge, k] * later[counts.successor[edge], k]
                     q[pair, k] = counts.reward[pair, k] + (0.0 if is_last else gamma * future)
                     value, visits = value + seen[pair, k] * q[pair, k], visits + seen[pair, k]
-                    expected, mass = (
-                        expected + pair_probs[pair] * q[pair, k],
-                        mass + pair_probs[pair],
-                    )
+                    expected += pair_probs[pair] * q[pair, k]
+                    mass += pair_probs[pair]
             spare[state, k] = value / visits
             v[state, k] = expected + (1.0 - mass) * spare[state, k]
             all_value, all_visits = all_value + value, all_visits + visits
@@ -149,27 +147,8 @@ class TableModel:
         later, v, spare = np.zeros((3, len(counts.first_pair) - 1, folds.count))
         q = np.zeros_like(counts.reward)
         for t, (low, high) in reversed(list(enumerate(self._windows))):
-            _back_up(
-                counts,
-                pair_probs,
-                low,
-                high,
-                episodes.gamma,
-                t == self._horizon - 1,
-                later,
-                q,
-                v,
-                spare,
-            )
-            _write_rows(
-                counts,
-                self._pair_action,
-                folds.rows_at(t),
-                self._state,
-                folds.of_row,
-                q,
-                spare,
-                out,
-            )
+            is_last, rows = t == self._horizon - 1, folds.rows_at(t)
+            _back_up(counts, pair_probs, low, high, episodes.gamma, is_last, later, q, v, spare)
+            _write_rows(counts, self._pair_action, rows, self._state, folds.of_row, q, spare, out)
             later, v = v, later
         return QValues.discrete(out, episodes.action, probs, later[self._state[episodes.first]])

@@ -111,9 +111,8 @@ class _Network(Base):
             return super().scores(obs)
         with self._forward(obs) as x:
             if kind in ("DiscreteBC", "DiscreteSAC"):
-                scores = (impl.modules.imitator if kind == "DiscreteBC" else impl.modules.policy)(
-                    x
-                ).logits
+                network = impl.modules.imitator if kind == "DiscreteBC" else impl.modules.policy
+                scores = network(x).logits
             else:
                 scores = impl._q_func_forwarder.compute_expected_q(x)
         return np.ascontiguousarray(finite(self._name, scores.numpy()).T, np.float64)

@@ -74,12 +74,8 @@ def _density(
     center: Array, scale: Array, low: Array, high: Array, masses: Array, action: Array, out: Array
 ) -> None:
     for i in range(len(center)):
-        rate, norm, bottom, top = (
-            1.0 / scale[i],
-            scale[i] * (math.sqrt(math.pi) / 2),
-            low[i],
-            high[i],
-        )
+        rate, norm = 1.0 / scale[i], scale[i] * (math.sqrt(math.pi) / 2)
+        bottom, top = low[i], high[i]
         for lane in range(len(out)):
             value = np.float64(action[i, lane])
             z = (value - center[i, lane]) * rate

@@ -30,9 +30,8 @@ class LinearParams(BaseParams):
             raise ConfigError(f"must be {rows} rows of {size} numbers", "weights")
         if self.bias is not None and len(self.bias) != rows:
             raise ConfigError(f"must be {rows} numbers, not {len(self.bias)}", "bias")
-        weights = self.weights or world_normals(
-            np.random.RandomState(self.seed), rows, size
-        ) / math.sqrt(size)
+        generator = np.random.RandomState(self.seed)
+        weights = self.weights or world_normals(generator, rows, size) / math.sqrt(size)
         return _Linear(np.array(weights, np.float64), np.array(self.bias or [0.0] * rows), env)
 
 

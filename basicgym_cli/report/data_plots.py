@@ -129,9 +129,8 @@ def _track(episodes: Episodes) -> Iterator[Picture]:
     for number, (first, last) in enumerate(zip(episodes.first[:4], episodes.last, strict=False)):
         crashes = np.flatnonzero(reward[first : last + 1] == -11) + first
         start = crashes[-1] + 1 if len(crashes) else first
-        cells = np.vstack([obs[start : last + 1, :2], following[last : last + 1, :2]]) + 0.12 * (
-            number - 1.5
-        )
+        apart = 0.12 * (number - 1.5)  # so that paths over the same cells all show
+        cells = np.vstack([obs[start : last + 1, :2], following[last : last + 1, :2]]) + apart
         paths.plot(cells[:, 1], cells[:, 0], ".-", linewidth=1.2)
     yield picture(
         figures[1], "Sample paths", "The first episodes, each from its last crash onwards."

@@ -81,10 +81,8 @@ def _suite_sections(suite: Suite) -> list[Section]:
     )
     if evaluation.estimates:
         swept = [datasets[row["dataset"]].swept for row in evaluation.estimates]
-        section.pictures, section.notes = (
-            list(error_pictures(evaluation.estimates, swept)),
-            evaluation.notes,
-        )
+        section.pictures = list(error_pictures(evaluation.estimates, swept))
+        section.notes = evaluation.notes
         section.tables = tables.evaluation([], evaluation.metrics)
         section.lead = "Estimates use all episodes of every dataset."
         if share < 1:

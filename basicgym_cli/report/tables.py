@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-Json = dict[str, Any]
+from basicgym_cli.core.contracts import Json
+
 Table = list[list[str]]
 
 
@@ -52,14 +53,8 @@ def space_text(space: Json) -> str:
         case "multi_binary":
             return f"MultiBinary{tuple(space['shape'])}"
         case "dict":
-            return (
-                "{"
-                + ", ".join(
-                    f"{k}: {space_text(s)}"
-                    for k, s in zip(space["keys"], space["spaces"], strict=True)
-                )
-                + "}"
-            )
+            parts = zip(space["keys"], map(space_text, space["spaces"]), strict=True)
+            return "{" + ", ".join(f"{key}: {text}" for key, text in parts) + "}"
     return f"({', '.join(map(space_text, space['spaces']))})"
 
 

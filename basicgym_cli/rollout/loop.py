@@ -97,13 +97,8 @@ def _roll_once(env: BatchEnv, policy: Policy, noise: Noise, tape: Tape, cut: int
         tape.add(before, action, pscore, step)
         obs = step.obs
         noise.step = length
-        ended = _note_ends(
-            step.terminated,
-            never if step.truncated is None else step.truncated,
-            lanes,
-            length,
-            ends,
-        )
+        truncated = never if step.truncated is None else step.truncated
+        ended = _note_ends(step.terminated, truncated, lanes, length, ends)
         running -= ended
         if not running:
             break
@@ -111,11 +106,8 @@ def _roll_once(env: BatchEnv, policy: Policy, noise: Noise, tape: Tape, cut: int
         if ended and (not compiled or running * 8 < len(lanes) * 7):
             ends[STAY, lanes] = length
             keep = np.flatnonzero(ends[LENGTH].take(lanes) == 0)
-            lanes, noise.episodes, state = (
-                lanes.take(keep),
-                noise.episodes.take(keep),
-                state.take(keep, axis=1),
-            )
+            lanes, noise.episodes = lanes.take(keep), noise.episodes.take(keep)
+            state = state.take(keep, axis=1)
             obs = tuple(part.take(keep, axis=1) for part in obs)
     if running and length == most and not declared_horizon(env):
         raise endless(most)

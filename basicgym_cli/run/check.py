@@ -53,17 +53,13 @@ def _first_difference(one: Rows, other: Rows) -> str | None:
 def _policy_problems(setup: Setup, name: str, policy: Policy, rows: Rows) -> Iterator[str]:
     obs, action = tuple(rows[field.name] for field in setup.env.fields), rows["action"]
     first, second = (policy.assess(obs, action)[1] for _ in range(2))
+    alone = policy.assess(tuple(part[:, -1:].copy() for part in obs), action[..., -1:].copy())[1]
     if not np.array_equal(first, second):
         yield (
             f"the policy {name} is not deterministic: the same observations "
             "gave two answers, so pscore cannot be recomputed"
         )
-    elif not np.allclose(
-        policy.assess(tuple(o[:, -1:].copy() for o in obs), action[..., -1:].copy())[1],
-        first[:, -1:],
-        1e-3,
-        1e-4,
-    ):
+    elif not np.allclose(alone, first[:, -1:], rtol=1e-3, atol=1e-4):
         yield f"the policy {name} answers differently for an observation alone than in a batch"
 
 
@@ -123,18 +119,13 @@ def check(source: Source) -> Findings:
                 config = dataset.job.config
                 question = identity(config.model_copy(update={"seed": 0}))
                 if question not in estimates:
-                    setup, twin = (
-                        plan.builder.setup(dataset.job),
-                        Builder(source.folder).setup(dataset.job),
-                    )
+                    setup = plan.builder.setup(dataset.job)
+                    twin = Builder(source.folder).setup(dataset.job)
                     with running(setup), running(twin):
                         problems += _problems(setup, twin)
-                    estimate(
-                        plan, dataset, 1
-                    )  # compiles, so that the next one times the work alone
-                    estimates[question] = estimate(
-                        plan, dataset, 8 << 20 if setup.compiled else 1 << 18
-                    )
+                    estimate(plan, dataset, 1)  # compiles, so that the next times the work alone
+                    trial_bytes = 8 << 20 if setup.compiled else 1 << 18
+                    estimates[question] = estimate(plan, dataset, trial_bytes)
                 totals += estimates[question]
         except UserCodeError as error:
             problems.append(f"{error}\n{error.frames}".strip())

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import BasicGymError, require
 from basicgym_cli.core.sources import Sources, installed_version
 from basicgym_cli.core.versions import DATA_VERSION, VERSION
 from basicgym_cli.dataset.store import Place
 from basicgym_cli.run.setup import Builder
-from basicgym_cli.run.task import Json, Task
+from basicgym_cli.run.task import Task
 from basicgym_cli.run.workers import Finished
 
 _RETRIES = 5  # of a task whose worker or node was lost
@@ -114,7 +115,7 @@ def connected(address: str, workers: int | None) -> Iterator[Any]:
         ray.shutdown()
 
 
-def run_on_ray(ray: Any, tasks: Sequence[Task], parcel: Parcel, workers: int | None) -> Finished:
+def run_on_ray(ray: Any, parcel: Parcel, workers: int | None, tasks: Sequence[Task]) -> Finished:
     remote, shared = ray.remote(max_retries=_RETRIES)(_entry), ray.put(parcel)
     waiting, pending = iter(tasks), dict[Any, Task]()
     try:

@@ -4,6 +4,7 @@ import errno
 from collections.abc import Sequence
 
 from basicgym_cli.config.source import Source
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import BasicGymError, DatasetError, UsageError
 from basicgym_cli.core.seeding import keeping_globals
 from basicgym_cli.core.versions import FORMAT_VERSION
@@ -11,7 +12,6 @@ from basicgym_cli.dataset import integrity
 from basicgym_cli.dataset.manifest import (
     MANIFEST,
     SUITE,
-    Json,
     json_hash,
     members,
     read_manifest,

@@ -82,20 +82,10 @@ def needs_trial(setup: Setup) -> bool:
 def trial_length(setup: Setup) -> float:
     """The mean length of the first few episodes."""
     env, steps, tape = setup.env, declared_horizon(setup.env), Tape([])
-    count = (
-        min(setup.config.episodes, 128)
-        if not env.lanes
-        else min(env.lanes, 8 if steps else 2, setup.config.episodes // 16 + 1)
-    )
+    total, cut = setup.config.episodes, _TRIAL_STEPS if steps else None
+    count = min(env.lanes, 8 if steps else 2, total // 16 + 1) if env.lanes else min(total, 128)
     try:
-        roll(
-            env,
-            setup.behavior,
-            setup.config.seed,
-            range(count),
-            tape,
-            _TRIAL_STEPS if steps else None,
-        )
+        roll(env, setup.behavior, setup.config.seed, range(count), tape, cut)
     finally:
         env.renew()
     was_cut = tape.lengths == _TRIAL_STEPS

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from basicgym_cli.config.source import Source
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import BasicGymError, UsageError
 from basicgym_cli.core.seeding import keeping_globals
-from basicgym_cli.dataset.manifest import Json
 from basicgym_cli.dataset.store import Place
 from basicgym_cli.run import provenance
 from basicgym_cli.run.plan import Plan

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from basicgym_cli.config.public import as_json
 from basicgym_cli.config.source import Variant
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.sources import Sources
 from basicgym_cli.core.spaces import describe
 from basicgym_cli.core.versions import FORMAT_VERSION
 from basicgym_cli.dataset import info
 from basicgym_cli.dataset.columns import row_bytes
 from basicgym_cli.dataset.digest import dataset_digest
-from basicgym_cli.dataset.manifest import Json, json_hash, sealed
+from basicgym_cli.dataset.manifest import json_hash, sealed
 from basicgym_cli.dataset.store import Place
 from basicgym_cli.dataset.writer import part_name
 from basicgym_cli.rollout.loop import declared_horizon

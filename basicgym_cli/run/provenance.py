@@ -10,8 +10,9 @@ import numpy
 import pyarrow
 
 from basicgym_cli.config.public import as_json, relative_name
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.versions import DATA_VERSION, VERSION
-from basicgym_cli.dataset.manifest import Json, json_hash
+from basicgym_cli.dataset.manifest import json_hash
 from basicgym_cli.run.setup import Setup
 
 KEYS = ("data_version", "config", "config_hash", "sources", "dependencies")
@@ -65,15 +66,12 @@ def input_changes(old: Json, new: Json) -> list[str]:
             "the config differs in a value that is not shown, or the env's registration does"
         ]
     for name in old["sources"] | new["sources"]:
-        if old["sources"].get(name) != new["sources"].get(name):
-            how = (
-                "is new"
-                if name not in old["sources"]
-                else "has changed"
-                if name in new["sources"]
-                else "is no longer used"
-            )
-            changes.append(f"the file {name} {how}")
+        if name not in old["sources"]:
+            changes.append(f"the file {name} is new")
+        elif name not in new["sources"]:
+            changes.append(f"the file {name} is no longer used")
+        elif old["sources"][name] != new["sources"][name]:
+            changes.append(f"the file {name} has changed")
     return changes
 
 

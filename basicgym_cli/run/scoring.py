@@ -31,19 +31,15 @@ def _assess(policy: Policy, obs: Observation, rows: Rows, seed: int) -> tuple[Ar
     results = []
     for start in range(0, len(rows["step"]), _PYTHON_ROWS):
         span = slice(start, start + _PYTHON_ROWS)
+        some = tuple(part[:, span] for part in obs)
         try:
-            results.append(
-                policy.assess(
-                    tuple(part[:, span] for part in obs), rows["action"][..., span].copy()
-                )
-            )
+            results.append(policy.assess(some, rows["action"][..., span].copy()))
         except UserCodeError as error:
             place(error, rows["episode"][span], rows["step"][span])
             raise
     pscores, summaries = zip(*results, strict=True)
-    return (np.concatenate(pscores) if policy.has_pscore else None), np.concatenate(
-        summaries, axis=1
-    )
+    pscore = np.concatenate(pscores) if policy.has_pscore else None
+    return pscore, np.concatenate(summaries, axis=1)
 
 
 def _refuse_unusable(who: str, pscore: Array, least: float, rows: Rows) -> None:

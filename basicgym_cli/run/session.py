@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 from basicgym_cli.core import limits
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.progress import Progress
 from basicgym_cli.run.plan import Perform, Plan, Receipts
-from basicgym_cli.run.task import Json, Task
+from basicgym_cli.run.task import Task
 from basicgym_cli.run.workers import run_locally
 from basicgym_cli.run.workspace import Workspace
 
@@ -29,13 +30,13 @@ class Crew:
     @contextmanager
     def on(self, plan: Plan, workspace: Workspace | None = None) -> Iterator[Perform]:
         with ExitStack() as stack:
-            start: Any = lambda tasks: run_locally(tasks, plan.builder, plan.compiled, self.workers)  # noqa: E731
+            start = partial(run_locally, plan.builder, plan.compiled, self.workers)
             if self.ray and workspace and plan.builder.folder:
                 from basicgym_cli.run import cluster
 
                 ray = stack.enter_context(cluster.connected(self.ray, self.workers))
                 parcel = cluster.pack(plan.builder.folder, plan.sources, workspace.new_marker())
-                start = lambda tasks: cluster.run_on_ray(ray, tasks, parcel, self.workers)  # noqa: E731
+                start = partial(cluster.run_on_ray, ray, parcel, self.workers)
 
             def perform(tasks: Sequence[Task]) -> Receipts:
                 receipts = self._earlier(tasks, workspace)

@@ -78,11 +78,8 @@ class Builder:
             if (key := identity(params)) not in world:
                 origin = Origin(self.folder, self._mirror)
                 origin.registered = job.registered
-                world[key] = (
-                    build(origin),
-                    origin,
-                    params,
-                )  # params keep their objects' ids in use
+                # Holding the params keeps the ids of their objects, which are in the key, in use.
+                world[key] = build(origin), origin, params
             sources.update(world[key][1].sources)
             return world[key][0], world[key][1]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from basicgym_cli.core.checksum import file_checksum
-from basicgym_cli.core.contracts import Array, Rows
+from basicgym_cli.core.contracts import Json, Rows
 from basicgym_cli.dataset import info
 from basicgym_cli.dataset.columns import flat_columns, row_bytes
 from basicgym_cli.dataset.store import Place
@@ -20,7 +20,13 @@ from basicgym_cli.run.layout import Layout, cuts
 from basicgym_cli.run.scoring import add_targets
 from basicgym_cli.run.setup import Setup
 from basicgym_cli.run.tally import merged, tally
-from basicgym_cli.run.task import Json, Task, rolled
+from basicgym_cli.run.task import Task, rolled
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
 @dataclass(frozen=True)
@@ -52,16 +58,9 @@ class Shard(Task):
                 tallies.append(tally(rows, lengths, weighed))
                 held.append(rows)
                 count += len(rows["step"])
-                if part.stop == self.episodes.stop or (
-                    part.stop % layout.piece == 0 and count >= group_rows
-                ):
-                    yield (
-                        rows
-                        if len(held) == 1
-                        else {
-                            name: np.concatenate([h[name] for h in held], axis=-1) for name in rows
-                        }
-                    )
+                is_full = part.stop % layout.piece == 0 and count >= group_rows
+                if is_full or part.stop == self.episodes.stop:
+                    yield _joined(held)
                     held, count = [], 0
 
     def _write(self, setup: Setup, path: Path | None) -> Json:
@@ -72,18 +71,12 @@ class Shard(Task):
             path, setup.fields, self.layout.piece, setup.config.output.compression
         ) as writer:
             if "info" in setup.config.record and setup.env.has_instances:
-                held: list[tuple[list[Array | None], pa.Table, int]] = [
-                    (
-                        flat_columns(setup.fields, rows),
-                        info.info_table(rows["info"]),
-                        len(rows["step"]),
-                    )
-                    for rows in groups
-                ]
+                held = [(rows, info.info_table(rows.pop("info"))) for rows in groups]
                 known = info.schema_from_json(self.info_columns or {})
-                schema = info.common_schema([known, *(table.schema for _, table, _ in held)])
-                for columns, table, count in held:
-                    writer.write(columns, info.widen(table, schema, count))
+                schema = info.common_schema([known, *(table.schema for _, table in held)])
+                for rows, table in held:
+                    widened = info.widen(table, schema, len(rows["step"]))
+                    writer.write(flat_columns(setup.fields, rows), widened)
             else:
                 for rows in groups:
                     writer.write(flat_columns(setup.fields, rows), None)

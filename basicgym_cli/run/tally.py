@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Array, Rows
-
-Json = dict[str, Any]
+from basicgym_cli.core.contracts import Array, Json, Rows
 
 
 def moments(values: Array) -> Json:

@@ -5,18 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from basicgym_cli.core.contracts import BatchEnv, Policy
+from basicgym_cli.core.contracts import BatchEnv, Json, Policy
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.rollout.loop import roll
 from basicgym_cli.rollout.tape import Tape
 from basicgym_cli.run.layout import Batching, cuts
 from basicgym_cli.run.setup import Builder, Job, Setup
 
-Json = dict[str, Any]
 _this_thread = threading.local()
 
 

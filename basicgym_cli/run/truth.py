@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Policy
+from basicgym_cli.core.contracts import Json, Policy
 from basicgym_cli.core.noise import Noise
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.dataset.digest import power_of_two_below
@@ -16,7 +16,7 @@ from basicgym_cli.rollout.loop import declared_horizon, endless, horizon, prepar
 from basicgym_cli.run.layout import Batching, batching, cuts
 from basicgym_cli.run.setup import Setup, identity, world_identity
 from basicgym_cli.run.tally import deviation, moments, pooled
-from basicgym_cli.run.task import Json, Task, rolled
+from basicgym_cli.run.task import Task, rolled
 
 _BUILT_IN_EPISODES, _FOREIGN_EPISODES = 100_000, 1000
 

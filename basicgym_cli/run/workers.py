@@ -4,17 +4,18 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from pathlib import Path
 
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.cores import core_count
 from basicgym_cli.core.errors import BasicGymError
 from basicgym_cli.run.setup import Builder
-from basicgym_cli.run.task import Json, Task, release_tape
+from basicgym_cli.run.task import Task, release_tape
 
-Finished = Iterator[tuple[Task, Json]]
+Finished = Generator[tuple[Task, Json], None, None]
 
 _process_builder: Builder
 
@@ -55,16 +56,14 @@ def _as_finished(
             if (error := future.exception()) is None:
                 yield task, future.result()
             else:
-                failure, pending = (
-                    error,
-                    {f: entry for f, entry in pending.items() if entry[0] < index},
-                )
+                failure = error
+                pending = {other: entry for other, entry in pending.items() if entry[0] < index}
     if failure:
         raise failure
 
 
 def run_locally(
-    tasks: Sequence[Task], builder: Builder, compiled: bool, workers: int | None
+    builder: Builder, compiled: bool, workers: int | None, tasks: Sequence[Task]
 ) -> Finished:
     count = min(workers or core_count(), len(tasks))
     if count <= 1:

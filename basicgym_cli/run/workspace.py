@@ -16,9 +16,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import BasicGymError, UsageError
 from basicgym_cli.dataset.integrity import our_files
-from basicgym_cli.dataset.manifest import MANIFEST, SUITE, Json, sealed
+from basicgym_cli.dataset.manifest import MANIFEST, SUITE, sealed
 from basicgym_cli.dataset.store import Place
 
 
@@ -149,11 +150,8 @@ class LocalWorkspace(Workspace):
 
     def _settle_old(self) -> None:
         """Put the old folder back if nothing has replaced it; else keep what is not ours of it."""
-        out, old, note = (
-            Path(self.out.path),
-            Path(self.root.path, "old"),
-            self.root / "replacing.json",
-        )
+        out, old = Path(self.out.path), Path(self.root.path, "old")
+        note = self.root / "replacing.json"
         if old.exists() and not out.exists():
             old.rename(out)
         elif old.exists():

@@ -79,11 +79,8 @@ class GymDriver(Driver):
         for name in ("observation_space", "action_space"):
             if getattr(self.env, name, None) is None:
                 raise ConfigError(f"{self.name} has no {name}")
-        observations, actions = (
-            describe(self.env.observation_space),
-            describe(self.env.action_space),
-        )
-        return restore(observations), Actions(restore(actions))
+        observations = restore(describe(self.env.observation_space))
+        return observations, Actions(restore(describe(self.env.action_space)))
 
     def reset(self, seed: int) -> Any:
         if not self._takes_seed and hasattr(self.env, "seed"):

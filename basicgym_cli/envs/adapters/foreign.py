@@ -27,10 +27,11 @@ class Foreign(BatchEnv):
     lanes = SAMPLE_LANES
     knows_expected_reward = exact_expected_reward = False
     has_instances = True
-    twin: Callable[[], BatchEnv] | None = None  # the built-in env whose expert fits this one
 
-    def __init__(self, make: Callable[[], Driver]) -> None:
-        self._make = make
+    def __init__(
+        self, make: Callable[[], Driver], expert: Callable[[], Base] | None = None
+    ) -> None:
+        self._make, self._expert = make, expert
         self._drivers: list[Driver] = []
         self._shared: list[Any] = []
         self._wants_info = False
@@ -51,7 +52,7 @@ class Foreign(BatchEnv):
         return driver
 
     def expert(self) -> Base:
-        return self.twin().expert() if self.twin else super().expert()
+        return self._expert() if self._expert else super().expert()
 
     def record_info(self) -> None:
         self._wants_info = True

@@ -4,12 +4,13 @@ import copy
 import importlib.util
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import gymnasium
 from pydantic import ConfigDict
 
-from basicgym_cli.core.contracts import BatchEnv
+from basicgym_cli.core.contracts import Base, BatchEnv
 from basicgym_cli.core.errors import BasicGymError, ConfigError, blaming, nearest, under
 from basicgym_cli.core.origin import Origin
 from basicgym_cli.core.params import AnyCase, key
@@ -86,19 +87,21 @@ class RegisteredParams(EnvParams):
             raise ConfigError(f"cannot make {spec.id}: {type(error).__name__}: {cause}") from error
         with blaming(f"{first.name}.close"):
             first.close()
-        twin: Callable[[], BatchEnv] | None = None
+        expert: Callable[[], Base] | None = None
         if is_table(first.env):
             if {**spec.kwargs, **kwargs}.get("map_name", "") is None and not kwargs.get("desc"):
                 raise ConfigError("a random map differs on every run; give `desc`", "map_name")
             table = GymTable(first.env, first.time_limit)
             if self.backend is None:
                 return table
-            twin = lambda: table  # noqa: E731
+            expert = table.expert
         elif built_in_id(spec.id):
-            twin = lambda: parse_env({"id": spec.id, **kwargs}).build(origin)  # noqa: E731
-        env = Foreign(lambda: make(spec, kwargs))
-        env.twin = twin
-        return env
+            expert = partial(_built_in_expert, {"id": spec.id, **kwargs}, origin)
+        return Foreign(lambda: make(spec, kwargs), expert)
+
+
+def _built_in_expert(env: dict[str, Any], origin: Origin) -> Base:
+    return parse_env(env).build(origin).expert()
 
 
 def _gymnasium_maker(spec: Any, kwargs: dict[str, Any]) -> Driver:
