@@ -25,12 +25,16 @@ class Dataset(Reader):
         return replay_buffer(self)
 
     def to_scope_rl(
-        self, targets: Sequence[str] | None = None, bandwidth: float = 1.0
+        self, targets: Sequence[str] | None = None, bandwidth: float = 1.0, discounted: bool = False
     ) -> tuple[Any, Any]:
-        """SCOPE-RL's `logged_dataset` and `input_dict`. `bandwidth` is that of its kernel."""
-        from basicgym_cli.interop.to_scope_rl import dataset_inputs
+        """SCOPE-RL's `logged_dataset` and `input_dict`.
 
-        return dataset_inputs(self, targets, bandwidth)
+        `bandwidth` is that of its kernel. `discounted` folds gamma into the rewards, which its
+        distributional estimators need when gamma is below 1.
+        """
+        from basicgym_cli.interop.to_scope_rl import Options, dataset_inputs
+
+        return dataset_inputs(self, Options(targets, bandwidth, discounted))
 
 
 class Suite(Sequence[Dataset]):
@@ -64,12 +68,12 @@ class Suite(Sequence[Dataset]):
         return (Dataset(*member) for member in self._members)
 
     def to_scope_rl(
-        self, targets: Sequence[str] | None = None, bandwidth: float = 1.0
+        self, targets: Sequence[str] | None = None, bandwidth: float = 1.0, discounted: bool = False
     ) -> tuple[Any, Any]:
         """SCOPE-RL's MultipleLoggedDataset and MultipleInputDict."""
-        from basicgym_cli.interop.to_scope_rl import suite_inputs
+        from basicgym_cli.interop.to_scope_rl import Options, suite_inputs
 
-        return suite_inputs(list(self), targets, bandwidth)
+        return suite_inputs(list(self), Options(targets, bandwidth, discounted))
 
 
 def load(path: Location) -> Dataset:
@@ -119,12 +123,14 @@ def generate(
 
 
 def evaluate(
-    data: "Location | Dataset | Sequence[Dataset]", estimators: Sequence[Any] | None = None
+    data: "Location | Dataset | Sequence[Dataset]",
+    estimators: Sequence[Any] | Mapping[str, Any] | None = None,
 ) -> "pd.DataFrame":
     """A row per dataset, target and estimator. `attrs` holds the `metrics` across them and `notes`.
 
     An estimator is one of our names, a reference such as "file.py:fn", or a function
     `fn(dataset, target_name)`. Your own are scored beside ours, unless you name some of ours.
+    A dict gives your own their names.
     """
     from basicgym_cli.ope.evaluation import evaluate_all
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import basicgym_cli as bg
+from basicgym_cli.dataset.info import info_table
 from support import assert_same_rows, last_rows, user_env
 
 
@@ -110,7 +111,12 @@ def test_an_endless_env_stops_and_asks_for_max_steps(make, tmp_path):
 
 @pytest.mark.parametrize(
     ("result", "cause"),
-    [("nan", "NaN"), ("shape", "shape"), ("reward", "inf"), ("short", "must return")],
+    [
+        ("nan", "NaN"),
+        ("shape", "shape"),
+        ("reward", "inf"),
+        *((result, "must return") for result in ("short", "swapped", "two flags")),
+    ],
 )
 def test_a_broken_step_is_named_and_placed(make, result, cause):
     with pytest.raises(bg.UserCodeError, match=f"Broken.step.*{cause}.*episode 0, step 0"):
@@ -134,3 +140,13 @@ def test_scope_rls_other_envs_run_to_their_end(make, env, steps):
     rows = make(env, 3).to_numpy()
     assert rows["step"].tolist() == list(range(steps)) * 3
     assert rows["reward"].any()
+
+
+def test_labels_that_look_like_paths_are_kept(make):
+    labels = ["/shop/cart", "/a/b/c/cart"]
+    assert make(user_env("Words", actions=labels)).manifest["spaces"]["action_labels"] == labels
+
+
+def test_info_keys_that_would_share_a_column_are_refused():
+    with pytest.raises(bg.BasicGymError, match="both be recorded as info_a_b"):
+        info_table([{"a": {"b": 1}, "a_b": 2}])

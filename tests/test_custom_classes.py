@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import basicgym_cli as bg
-from support import EPSILON, TRUNCATED, assert_same_rows, ref, run, write_config
+from support import EPSILON, TRUNCATED, assert_same_rows, ref, run, user_env, write_config
 
 
 def world(transition=None, reward=None, **params):
@@ -44,7 +44,7 @@ def test_an_overridden_sample_reward_shapes_the_rewards_and_the_truth(make):
     assert truth["value"] == pytest.approx(1, abs=4 * truth["stderr"])
 
 
-@pytest.mark.parametrize("name", ["OwnNoise", "GlobalNoise", "BatchNoise"])
+@pytest.mark.parametrize("name", ["OwnNoise", "GlobalNoise", "BatchNoise", "HelperNoise"])
 def test_noisy_classes_give_the_same_rows_for_any_workers_and_files(make, name):
     env = world(ref(f"worlds:{name}"), step_per_episode=2)
     one = make(env, 3000).to_numpy()
@@ -120,3 +120,41 @@ def test_without_scope_rl_the_error_offers_both_ways_out(tmp_path):
     assert result.returncode == 2
     assert "basicgym-cli[scope-rl]" in result.stderr
     assert "BaseStateTransitionFunction" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "env", [world(reward=ref("worlds:UnseededWorld")), user_env("UnseededWorld")]
+)
+def test_a_world_drawn_without_a_seed_is_one_world(make, env):
+    runs = [make(env, 200, n, seed=n, output={"rows_per_file": 50}) for n in (1, 2)]
+    assert len({reward for dataset in runs for reward in dataset.to_numpy()["reward"]}) == 1
+    assert np.random.default_rng().random() != np.random.default_rng().random()
+
+
+def test_an_instance_that_contradicts_the_env_is_refused(make):
+    class Flat(bg.BaseRewardFunction):
+        def mean_reward_function(self, state, action):
+            return 0.0
+
+    with pytest.raises(bg.ConfigError, match=r"reward_std is 0.5, but this object's is 0"):
+        make(world(reward=Flat(5, 3), reward_std=0.5))
+    assert make(world(reward=Flat(5, 3, reward_std=2))).to_numpy()["reward"].std() > 1.5
+
+
+@pytest.mark.parametrize(
+    ("config", "doubt"),
+    [
+        ({"env": world(ref("worlds:Unseeded"))}, "does not repeat itself"),
+        ({"env": user_env("Remembers")}, "does not repeat itself"),
+        (
+            {
+                "env": "Graph-v0",
+                "targets": {"t": {"type": "python", "class": ref("policies:moody")}},
+            },
+            "not deterministic",
+        ),
+    ],
+)
+def test_generate_warns_of_code_that_does_not_repeat_itself(make, config, doubt):
+    with pytest.warns(UserWarning, match=doubt):
+        make(**config)

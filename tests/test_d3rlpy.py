@@ -142,3 +142,14 @@ def test_a_model_file_cannot_run_code(make, tmp_path):
                 behavior={"type": "greedy", "base": {"type": "d3rlpy", "path": "model.d3"}},
             )
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("config", [algos.BCQConfig, algos.BEARConfig])
+def test_a_model_that_samples_gets_no_density(make, config):
+    algo = config().create()
+    algo.build_with_env(bg.BasicEnv())
+    algo.save("model.d3")
+    base = {"type": "d3rlpy", "path": "model.d3"}
+    with pytest.raises(bg.ConfigError, match="draws its action at random"):
+        make("BasicEnv", behavior={**TRUNCATED, "base": base})
+    assert make("BasicEnv", 2, behavior={"type": "greedy", "base": base}).manifest["rows"] == 20

@@ -64,7 +64,7 @@ def test_the_three_converters_agree(ragged):
     assert all(array.flags.writeable for array in rows.values())
 
 
-@given(st.lists(st.integers(0, 199), max_size=30))
+@given(st.lists(st.integers(0, 199), max_size=30, unique=True))
 def test_select_gives_exactly_those_episodes(ragged, chosen):
     rows, selection = ragged.to_numpy(), ragged.select(episodes=chosen)
     wanted = np.isin(rows["episode"], chosen)
@@ -80,6 +80,8 @@ def test_select_reads_only_the_files_that_it_needs(ragged, tmp_path):
         bg.load(copy).to_numpy()
     with pytest.raises(bg.UsageError, match="no episode 200"):
         ragged.select(episodes=range(150, 201))
+    with pytest.raises(bg.UsageError, match="episode 5 is listed twice"):
+        ragged.select(episodes=[5, 3, 5])
 
 
 def test_the_manifests_summary_matches_the_rows(make):
@@ -105,7 +107,9 @@ def test_the_manifest_holds_no_absolute_path_and_no_credential(tmp_path):
     )
     args = {"api_key": "hunter2", "url": "s3://me:hunter2@host/x", "data": "/srv/private/x.csv"}
     config = {"episodes": 1, "env": {"class": f"{tmp_path}/my.py:make", "args": args}}
+    args |= {"tokenizer": "bpe", "author": "me", "hf_token": "hunter2"}
     text = json.dumps(bg.generate(config, tmp_path / "out").manifest)
+    assert '"tokenizer": "bpe", "author": "me"' in text
     assert not any(secret in text for secret in ("hunter2", str(tmp_path), "/srv/private"))
 
 

@@ -198,3 +198,24 @@ def test_a_users_estimator_is_scored_beside_ours_without_the_truth(make):
     assert len(ours) == 7
     assert theirs["estimate"] == pytest.approx(returns(dataset.to_numpy()).mean())
     assert result["metrics"][-1]["bias"] == pytest.approx(theirs["estimate"] - 2.4)
+
+
+def test_a_dict_names_the_users_estimators_and_nan_is_left_out(make):
+    own = {"dr": lambda dataset, target: 7, "unsure": lambda dataset, target: np.nan}
+    found = bg.evaluate(make("Graph-v0", targets={"t": odds(0.8)}), own)
+    assert found.set_index("estimator")["estimate"]["my_dr"] == 7
+    assert [row["estimator"] for row in found.attrs["metrics"]][-2:] == ["sndr", "my_dr"]
+    assert "unsure is left out" in found.attrs["notes"][-1]
+
+
+def test_weights_that_miss_the_target_get_a_note(make):
+    dataset = make("Graph-v0", 200, behavior=odds(1 - 1e-9), targets={"t": "uniform"})
+    assert dataset.manifest["summary"]["mean_weight"]["t"] == pytest.approx(1 / 16)
+    assert "average far from 1" in bg.evaluate(dataset).attrs["notes"][0]
+
+
+def test_a_deterministic_behaviour_covers_itself_alone(make):
+    dataset = make(
+        "BasicEnv", behavior="greedy", targets={"same": "greedy", "other": TRUNCATED}, truth=QUICK
+    )
+    assert [one["covered"] for one in dataset.manifest["coverage"].values()] == [True, False]

@@ -147,7 +147,7 @@ def test_a_python_base_cannot_change_the_log(make):
 )
 def test_bad_probabilities_stop_the_run(make, row, cause):
     behavior = {"type": "python", "class": ref("policies:fixed"), "args": {"row": row}}
-    with pytest.raises(bg.UserCodeError, match=f"fixed .*{cause}.*episode 0, step 0"):
+    with pytest.raises(bg.UserCodeError, match=f"fixed.*{cause}.*episode 0, step 0"):
         make("CartPole-v1", behavior=behavior)
 
 

@@ -28,8 +28,9 @@ def estimators(module):
     return [getattr(module, name)() for name in CLASSES.values()]
 
 
+@pytest.mark.parametrize("discounted", [False, True])
 @pytest.mark.parametrize(("epsilons", "episodes"), [((0.9, 0.8), 200), ((0.5, 0.48), 50)])
-def test_it_matches_our_estimates_on_cartpole(make, epsilons, episodes):
+def test_it_matches_our_estimates_on_cartpole(make, epsilons, episodes, discounted):
     behavior, target = ({**EPSILON, "epsilon": epsilon} for epsilon in epsilons)
     dataset = make(
         "CartPole-v1",
@@ -39,7 +40,7 @@ def test_it_matches_our_estimates_on_cartpole(make, epsilons, episodes):
         targets={"t": target},
         truth={"episodes": 100},
     )
-    logged, inputs = dataset.to_scope_rl()
+    logged, inputs = dataset.to_scope_rl(discounted=discounted)
     theirs = OffPolicyEvaluation(logged, estimators(discrete)).estimate_policy_value(inputs)["t"]
     ours = bg.evaluate(dataset).set_index("estimator")
     assert {name: float(theirs[name]) for name in CLASSES} == pytest.approx(
@@ -86,9 +87,10 @@ def test_a_stochastic_continuous_target_is_refused_by_name(make):
         assert list(dataset.to_scope_rl(targets=["plain"])[1]) == ["plain"]
 
 
-def test_its_distribution_tools_see_every_reward(make):
-    dataset = make("Graph-v0", 500, targets={"t": "uniform"})
-    logged, inputs = dataset.to_scope_rl()
+@pytest.mark.parametrize("gamma", [1, 0.7])
+def test_its_distribution_tools_see_every_reward(make, gamma):
+    dataset = make("Graph-v0", 500, gamma=gamma, targets={"t": "uniform"})
+    logged, inputs = dataset.to_scope_rl(discounted=gamma < 1)
     estimator = discrete.CumulativeDistributionTIS()
     ope = CumulativeDistributionOPE(
         logged,
@@ -99,10 +101,10 @@ def test_its_distribution_tools_see_every_reward(make):
         n_partition=10,
     )
     found = ope.estimate_cumulative_distribution_function(inputs)["t"][estimator.estimator_name]
-    sample = returns(dataset.to_numpy())
-    np.testing.assert_allclose(
-        found, [(sample <= x).mean() for x in ope.obtain_reward_scale()], atol=1e-9
-    )
+    sample = returns(dataset.to_numpy(), gamma)
+    scale = ope.obtain_reward_scale()
+    reached = scale > sample.min()  # below, SCOPE-RL counts one episode whatever the data
+    np.testing.assert_allclose(found[reached], [(sample <= x).mean() for x in scale[reached]])
 
 
 def test_its_policy_selection_runs_on_a_suite(make):

@@ -2,13 +2,14 @@
 
 import json
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 
 import basicgym_cli as bg
 from basicgym_cli.core import sources
 from basicgym_cli.run import provenance
-from support import contents, run, run_json, write_config
+from support import CONFIGS, contents, run, run_json, write_config
 
 WORLD = """
 import numpy as np
@@ -139,3 +140,71 @@ def test_a_replay_checks_the_config_and_finds_unseeded_code(config, tmp_path):
     )
     bg.generate(config, "out", force=True)
     assert "the rows differ" in run("verify", "out", "--replay", "--config", config, code=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("setup", "args", "file"),
+    [
+        ("import json; json.dumps(1); self.pay = open(path).read()", {"path": "r.txt"}, "r.txt"),
+        (
+            "open('log.txt', 'a').write('x'); self.pay = open(path).read()",
+            {"path": "r.txt"},
+            "r.txt",
+        ),
+        ("self.pay = next(Path(path).iterdir()).read_text()", {"path": "data"}, "data/r.csv"),
+        ("self.pay = (HERE / 'data' / 'r.csv').read_text()", {}, "data/r.csv"),
+        ("self.pay = open(constants.__file__).read()", {}, "lib/constants.py"),
+    ],
+)
+def test_files_that_the_code_reaches_are_watched(tmp_path, setup, args, file):
+    for name in ("r.txt", "data/r.csv", "lib/constants.py"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("1")
+    (tmp_path / "w.py").write_text(f"""
+import sys
+from pathlib import Path
+HERE = Path(__file__).parent
+sys.path.insert(0, str(HERE / "lib"))
+import constants
+
+class Pay:
+    def __init__(self, path=None):
+        {setup}
+    def mean_reward_function(self, state, action):
+        return float(self.pay)
+""")
+    env = {"id": "BasicEnv", "RewardFunction": {"class": "w.py:Pay", "args": args}}
+    config = write_config(tmp_path / "c.yaml", episodes=1, env=env)
+    assert [run_json("generate", config)["up_to_date"] for _ in range(2)] == [False, True]
+    (tmp_path / file).write_text("2")
+    assert f"{file} has changed" in run("generate", config, code=2).stderr
+
+
+def test_the_order_of_targets_is_part_of_the_config():
+    config = {"episodes": 1, "env": "Graph-v0"}
+    bg.generate(config | {"targets": {"a": "uniform", "b": "greedy"}}, "out")
+    with pytest.raises(bg.UsageError, match="order of some keys"):
+        bg.generate(config | {"targets": {"b": "greedy", "a": "uniform"}}, "out")
+
+
+def test_an_existing_folder_keeps_its_permissions(tmp_path):
+    (tmp_path / "out").mkdir(mode=0o700)
+    bg.generate({"episodes": 1, "env": "Graph-v0"}, "out")
+    assert (tmp_path / "out").stat().st_mode & 0o777 == 0o700
+
+
+def test_the_current_folder_is_not_replaced(tmp_path):
+    with pytest.raises(bg.UsageError, match="current folder"):
+        bg.generate({"episodes": 1, "env": "Graph-v0"}, ".")
+    assert Path.cwd() == tmp_path
+
+
+def test_nothing_is_written_inside_a_dataset(tmp_path):
+    run("generate", CONFIGS / "graph.yaml", "-o", "out")
+    for command in (
+        ["generate", CONFIGS / "graph.yaml"],
+        ["report", "out"],
+        ["export", "out", "--to", "minari"],
+    ):
+        assert "inside a dataset" in run(*command, "-o", "out/inner", code=2).stderr
+    run("verify", "out")

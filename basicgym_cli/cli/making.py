@@ -55,7 +55,7 @@ def generate(
             | {key: top[key] for key in keys if key in top}
         )
     else:
-        suite = f"{len(top['datasets']):,} datasets, " if "datasets" in top else ""
+        suite = f"a suite of {len(top['datasets']):,}, " if "datasets" in top else ""
         show(
             f"{place}: {suite}{top['episodes']:,} episodes, "
             f"{top['rows']:,} rows, digest {top['digest']}"

@@ -1,5 +1,6 @@
 """The commands that start from a dataset."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -167,4 +168,4 @@ def export(
     from basicgym_cli.api import load
     from basicgym_cli.interop.to_minari import export_minari
 
-    show(str(export_minari(load(path), out.expanduser(), TerminalProgress())))
+    show(str(export_minari(load(path), Path(os.path.expanduser(out)), TerminalProgress())))

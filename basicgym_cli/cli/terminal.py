@@ -57,6 +57,9 @@ class TerminalProgress(Progress):
     def note(self, message: str) -> None:
         tell(message)
 
+    def warn(self, message: str) -> None:
+        tell(f"warning: {message}")
+
     @contextmanager
     def stage(self, steps: float) -> Iterator[Callable[[float], None]]:
         started = shown = time.monotonic()

@@ -12,7 +12,8 @@ from basicgym_cli.core.origin import name_of
 
 HIDDEN = "<hidden>"
 _SECRET_KEY = re.compile(
-    r"passw(or)?d|secret|token|credential|(api|access|private)[_-]?key|^auth", re.I
+    r"passw(or)?d|credential|(api|access|private)[_-]?key|(secret|token|auth(orization)?)(?![a-z])",
+    re.I,
 )
 
 
@@ -35,7 +36,7 @@ def _text(value: str, folder: Path, hide: bool) -> str:
 
 
 def as_json(value: Any, folder: Path, hide: bool = True) -> Any:
-    """With `hide` off the result tells configs apart, and is only for hashing."""
+    """With `hide` off, secrets and outside paths stay as they are."""
     if isinstance(value, dict):
         return {
             str(key): HIDDEN

@@ -71,7 +71,7 @@ class Source:
         if isinstance(config, Mapping):
             self.path, self.name, self.folder, data = None, "config", Path.cwd(), _plain(config)
         else:
-            self.path, self.name = Path(config).expanduser(), os.fspath(config)
+            self.path, self.name = Path(os.path.expanduser(config)), os.fspath(config)
             self.folder = Path(os.path.abspath(self.path)).parent
             data, self._lines = _read_file(self.path, self.name)
         if not isinstance(data, dict):

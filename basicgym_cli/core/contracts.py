@@ -111,6 +111,7 @@ class Base(Component):
     """The mind of a policy. It implements `center`, or at least one of `scores` and `best`."""
 
     n_actions = 0
+    draws_center = False  # its central action is itself a random draw
 
     def center(self, obs: Observation) -> Array:
         """The central action: float32, within the action bounds."""

@@ -22,6 +22,7 @@ from basicgym_cli.core.errors import (
     nearest,
 )
 from basicgym_cli.core.params import Params, key
+from basicgym_cli.core.seeding import same_world
 from basicgym_cli.core.sources import Sources
 
 _EXTRA_OF_MODULE = {
@@ -74,13 +75,21 @@ class Origin:
         """Import 'file.py' or 'package.module', as it is on disk now."""
         path = self.file(text) if text.lower().endswith(".py") else None
         folder = path.parent if path else self.local(self.trust(text))
-        found = Sources()
-        if path:
-            found.add_script(path, folder)
-        else:
-            found.add_module(text, folder)
-        self.sources.update(found)
-        return _import(text, path, folder, found)
+
+        def scan() -> Sources:
+            found = Sources()
+            if path:
+                found.add_script(path, folder)
+            else:
+                found.add_module(text, folder)
+            self.sources.update(found)
+            return found
+
+        search_path = {*sys.path, str(folder)}
+        module = _import(text, path, folder, scan())
+        if set(sys.path) != search_path:  # the code has extended it, to import from there
+            scan()
+        return module
 
     def load(self, reference: Any) -> Any:
         """The object behind 'file.py:Name' or 'package.module:Name'. Objects pass through."""
@@ -117,7 +126,7 @@ def _import(text: str, path: Path | None, folder: Path, sources: Sources) -> Any
     importlib.invalidate_caches()
     if "scope-rl" in sources.packages:  # RTBGym cannot be imported without it; NumPy 2 dropped it
         vars(np)["issubsctype"] = lambda array, kind: np.issubdtype(array.dtype, kind)
-    with blaming(f"importing {text}"):
+    with same_world(), blaming(f"importing {text}"):
         try:
             return _run_script(path, stamp) if path else importlib.import_module(text)
         except ModuleNotFoundError as error:
@@ -161,7 +170,7 @@ def construct(factory: Callable[..., Any], args: dict[str, Any], **offered: Any)
     except TypeError as error:
         allowed = ", ".join(signature.parameters) or "nothing"
         raise ConfigError(f"{name_of(factory)}: {error}. It takes: {allowed}", "args") from None
-    with blaming(f"building {name_of(factory)}"):
+    with same_world(), blaming(f"building {name_of(factory)}"):
         return factory(**copy.deepcopy(keywords))  # so that instances share no list or dict
 
 

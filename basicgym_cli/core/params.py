@@ -84,7 +84,8 @@ class Params(BaseModel):
                 if str(key).isdigit() and data[key] is None:
                     raise ConfigError("a comma split a number here; write 0.5, not 0,5", key)
                 if key not in known:
-                    raise ConfigError(f"unknown key {key!r}. {nearest(key, known)}", key)
+                    hint = ". The class's own keywords go under args" * ("args" in known)
+                    raise ConfigError(f"unknown key {key!r}. {nearest(key, known)}{hint}", key)
         return data
 
     @classmethod

@@ -1,5 +1,6 @@
-"""How a long job reports. This base class stays silent."""
+"""How a long job reports. This base class shows warnings only."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,9 @@ from contextlib import contextmanager
 class Progress:
     def note(self, message: str) -> None:
         """A line for the user."""
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=1)
 
     @contextmanager
     def stage(self, steps: float) -> Iterator[Callable[[float], None]]:

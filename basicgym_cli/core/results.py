@@ -34,6 +34,6 @@ def refuse_where(bad: Array, values: Array, message: str) -> None:
 
 def finite(who: str, values: Array) -> Array:
     refuse_where(
-        ~(np.abs(values) <= _FLOAT32_MAX), values, f"{who} returned {{}}, not a finite float32"
+        ~(np.abs(values) <= _FLOAT32_MAX), values, f"{who} returned {{}}, not a number within ±3e38"
     )
     return values

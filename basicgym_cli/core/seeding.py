@@ -2,14 +2,17 @@
 
 import random
 import sys
+import sysconfig
 import types
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
+_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib")), str(Path(__file__).parents[1]))
 _SEARCH_LIMIT = 5000  # objects; generators sit near the top, bulk data further down
 
 
@@ -71,9 +74,17 @@ def keeping_globals() -> Iterator[None]:
                 generator.set_state(state)
 
 
-def seed_world() -> None:
-    """Fix the global generators before a constructor runs, so that every copy is the same."""
-    reseed(global_generators(), [0, 0, 0, 0])
+@contextmanager
+def same_world() -> Iterator[None]:
+    """Fix what an import or a constructor draws, so that every copy in every worker is the same."""
+    entropy = vars(np.random.bit_generator)  # where an unseeded default_rng() gets its seed
+    with keeping_globals():
+        reseed(global_generators(), [0, 0, 0, 0])
+        from_system, entropy["randbits"] = entropy["randbits"], random.Random(0).getrandbits
+        try:
+            yield
+        finally:
+            entropy["randbits"] = from_system
 
 
 def generators_in(owner: Any) -> list[Any]:
@@ -97,23 +108,35 @@ def _parts_of(item: Any) -> list[Any]:
     if isinstance(item, dict):
         parts = list(item.values())
     elif isinstance(item, list | tuple):
-        parts = list(item[:100])
+        parts = list(item[:_SEARCH_LIMIT])
     elif isinstance(item, types.FunctionType):
         cells = [cell.cell_contents for cell in item.__closure__ or () if cell != types.CellType()]
-        parts = cells + _module_generators([item])
-    elif isinstance(item, type | types.ModuleType):
+        parts = cells + _globals_of([item])
+    elif isinstance(item, types.ModuleType):
+        parts = [v for k, v in vars(item).items() if k[:2] != "__"] if _is_users(vars(item)) else []
+    elif isinstance(item, type):
         return []
     else:
         if hasattr(type(item), "np_random") and hasattr(type(item), "sample"):
             item.np_random  # noqa: B018  (a space creates its generator on first use)
         members = [member for kind in type(item).__mro__ for member in vars(kind).values()]
-        parts = [*getattr(item, "__dict__", {}).values(), *_module_generators(members)]
+        parts = [*getattr(item, "__dict__", {}).values(), *_globals_of(members)]
         parts += [member for member in members if isinstance(member, _GENERATORS)]
     return [part for part in parts if not isinstance(part, int | float | str | np.ndarray | None)]
 
 
-def _module_generators(members: list[Any]) -> list[Any]:
-    """Module-level generators, such as `rng = default_rng()`, that these functions name."""
-    functions = [member for member in members if isinstance(member, types.FunctionType)]
-    named = (f.__globals__.get(name) for f in functions for name in f.__code__.co_names)
-    return [value for value in named if isinstance(value, _GENERATORS)]
+def _is_users(module_globals: dict[str, Any]) -> bool:
+    file = module_globals.get("__file__") or ""
+    is_script = module_globals.get("__name__") == "__main__"
+    return is_script or (bool(file) and not file.startswith(_LIBRARIES))
+
+
+def _globals_of(members: list[Any]) -> list[Any]:
+    """The generators that these functions name, and in the user's code all else that they name."""
+    return [
+        value
+        for function in members
+        if isinstance(function, types.FunctionType)
+        for value in map(function.__globals__.get, function.__code__.co_names)
+        if isinstance(value, _GENERATORS) or _is_users(function.__globals__)
+    ]

@@ -7,15 +7,17 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import metadata
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from basicgym_cli.core import script_scan
 from basicgym_cli.core.checksum import file_checksum
 
-_DATA_SUFFIX = re.compile(r"\.(np[yz]|csv|json|ya?ml|toml|xml|parquet|h5|pth?|pkl|d3|onnx)", re.I)
+_FOLDER_FILES = 1000  # a larger folder is not looked into
 
 
 @functools.cache
@@ -44,25 +46,11 @@ def _packages_behind(module: str) -> dict[str, str]:
     return {name: version for name, version in versions.items() if version}
 
 
-def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".")):
-            with suppress(ImportError):
-                parent = importlib.util.resolve_name(
-                    "." * node.level + (node.module or ""), package
-                )
-                yield from (f"{parent}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Call) and _function_name(node) in ("import_module", "__import__"):
-            yield from _constants(node)[:1]
-
-
 class Sources:
     def __init__(self) -> None:
         self._used: dict[Path, str] = {}  # code, models and tracks, with their checksums
         self._named: dict[Path, str] = {}  # files that the code or its arguments mention
-        self._code_writes = False
+        self._code_reads = self._code_writes = False
         self.modules: dict[str, Path] = {}  # those of the files that are imported by name
         self.packages: dict[str, str] = {}
         self.settings: dict[str, str] = {}  # what a registry holds for an env id
@@ -70,17 +58,14 @@ class Sources:
 
     @property
     def files(self) -> dict[Path, str]:
-        """Where the code writes files, a mentioned one may be its log: its suffix decides."""
-        inputs = {
-            path: checksum
-            for path, checksum in self._named.items()
-            if not self._code_writes or _DATA_SUFFIX.fullmatch(path.suffix)
-        }
-        return inputs | self._used
+        """Where the code writes files and reads none, those that it mentions are its logs."""
+        are_logs = self._code_writes and not self._code_reads
+        return ({} if are_logs else self._named) | self._used
 
     def update(self, other: "Sources") -> None:
         self._used |= other._used
         self._named |= other._named
+        self._code_reads |= other._code_reads
         self._code_writes |= other._code_writes
         self.modules |= other.modules
         self.packages |= other.packages
@@ -103,16 +88,21 @@ class Sources:
         self.packages |= _packages_behind(module)
 
     def add_named_files(self, value: Any, folder: Path) -> None:
-        """Add the files that the strings in a value name, from `folder` or the current one."""
+        """Add the files and folders that a value's strings name, from `folder` or the current one."""
         if isinstance(value, dict | list | tuple):
             for item in value.values() if isinstance(value, dict) else value:
                 self.add_named_files(item, folder)
         elif isinstance(value, str | Path):
-            for path in (folder / value, Path(value)):
-                if os.path.isfile(path) and os.path.getsize(path):
-                    self._named[Path(os.path.abspath(path))] = file_checksum(path)
+            for place in {Path(os.path.abspath(folder / value)), Path(os.path.abspath(value))}:
+                is_data_folder = os.path.isdir(place) and not folder.is_relative_to(place)
+                self._add_named(_files_in(place) if is_data_folder else [place])
         elif not isinstance(value, int | float | None):
             self.has_objects = True
+
+    def _add_named(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if os.path.isfile(path) and os.path.getsize(path) and os.access(path, os.R_OK):
+                self._named[Path(os.path.abspath(path))] = file_checksum(path)
 
     def add_script(self, path: Path, folder: Path, package: str = "") -> None:
         """Add a Python file and, from any depth of it, what it imports."""
@@ -121,10 +111,14 @@ class Sources:
             tree = ast.parse(path.read_bytes())
         except (SyntaxError, ValueError):
             return  # importing it will say why
-        for module in _imports(tree, package):
+        for module in script_scan.imports(tree, package):
             self.add_module(module, folder)
-        self.add_named_files(list(_data_file_names(tree)), path.parent)
-        self._code_writes |= any(map(_writes, ast.walk(tree)))
+        texts, roots = script_scan.short_strings(tree), [path.parent, Path.cwd()]
+        roots += [path.parent / text for text in texts if os.path.isdir(path.parent / text)]
+        names = [text for text in texts if re.search(r".\.\w+$", text)]
+        self._add_named(root / name for root in roots for name in names)
+        self._code_reads |= any(map(script_scan.reads, ast.walk(tree)))
+        self._code_writes |= any(map(script_scan.writes, ast.walk(tree)))
 
     def add_module(self, module: str, folder: Path) -> None:
         """Add an installed module by its package's version, and any other by its files."""
@@ -146,35 +140,14 @@ class Sources:
                 self.add_script(place, folder, name if search else name.rpartition(".")[0])
 
 
+def _files_in(folder: Path) -> list[Path]:
+    found = list(islice(folder.rglob("[!.]*"), _FOLDER_FILES + 1))
+    return [path for path in found if len(found) <= _FOLDER_FILES and path.suffix != ".pyc"]
+
+
 def _find_spec(name: str, search: list[str], top_level: bool) -> Any:
     spec = importlib.machinery.PathFinder.find_spec(name, search)
     if spec is None and top_level and name not in sys.stdlib_module_names:
         with suppress(ImportError, ValueError):  # an editable install has a finder of its own
             spec = importlib.util.find_spec(name)
     return spec if spec and (spec.origin or spec.submodule_search_locations) else None
-
-
-def _data_file_names(tree: ast.AST) -> Iterator[str]:
-    """Strings that look like file names, less those that the code opens in order to write."""
-    written = {id(part) for call in ast.walk(tree) if _writes(call) for part in ast.walk(call)}
-    for node in ast.walk(tree):
-        text = node.value if isinstance(node, ast.Constant) and id(node) not in written else None
-        if isinstance(text, str) and re.fullmatch(r"[^\n\0]{1,200}\.\w+", text):
-            yield text
-
-
-def _function_name(call: ast.Call) -> str:
-    return getattr(call.func, "attr", getattr(call.func, "id", ""))
-
-
-def _constants(call: ast.Call) -> list[str]:
-    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-    return [str(argument.value) for argument in arguments if isinstance(argument, ast.Constant)]
-
-
-def _writes(node: ast.AST) -> bool:
-    if not isinstance(node, ast.Call):
-        return False
-    if _function_name(node) == "open":
-        return any(re.fullmatch("[wax][bt+]*", mode) for mode in _constants(node))
-    return _function_name(node).startswith(("write", "save", "dump", "to_csv", "touch"))

@@ -36,9 +36,18 @@ def _unstorable(name: str, cause: object) -> BasicGymError:
     )
 
 
+def _row(info: Any) -> dict[str, Any]:
+    row = {}
+    for name, value in _entries(info, "info"):
+        if name in row:
+            raise BasicGymError(f"two info keys would both be recorded as {name}; rename one")
+        row[name] = value
+    return row
+
+
 def info_table(infos: Iterable[Any]) -> pa.Table:
     """A column per key that occurs, null where a row lacks it. Nested dicts extend the name."""
-    rows = [dict(_entries(info, "info")) for info in infos]
+    rows = list(map(_row, infos))
     columns = {}
     for name in sorted({name for row in rows for name in row}):
         try:

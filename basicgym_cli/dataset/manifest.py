@@ -62,11 +62,27 @@ def is_suite(folder: Place) -> bool:
     return (folder / SUITE).is_file()
 
 
+def holds_data(folder: Place) -> bool:
+    return (folder / MANIFEST).is_file() or is_suite(folder)
+
+
+def refuse_inside_dataset(place: Place) -> None:
+    if place.is_local and holds_data(place.parent):
+        raise UsageError(
+            f"{place} would lie inside a dataset, where Parquet readers would take it for rows; "
+            "choose another place with -o"
+        )
+
+
 def read_manifest(folder: Place) -> Json:
     if (folder / MANIFEST).is_file():
         return _read(folder, MANIFEST)
     if is_suite(folder):
-        raise UsageError(f"{folder} is a suite; use load_suite, or name one of its datasets")
+        example = members(folder)[0][0]
+        raise UsageError(
+            f"{folder} is a suite; name one of its datasets, such as {example}, "
+            "or in Python use load_suite"
+        )
     if folder.is_file():
         raise UsageError(f"{folder} is a file; name the dataset's folder")
     if not folder.exists():

@@ -99,9 +99,11 @@ class Reader:
             self._refuse_absent(np.array([*episodes[:1], *episodes[-1:]]))  # before it is spelt out
             chosen = np.sort(np.arange(episodes.start, episodes.stop, episodes.step))
         else:
-            chosen = np.unique(list(episodes) if isinstance(episodes, Iterable) else [episodes])
+            chosen = np.sort(list(episodes) if isinstance(episodes, Iterable) else [episodes])
         if len(chosen) and chosen.dtype.kind not in "iu":
             raise UsageError("episodes must be whole numbers")
+        if len(repeats := chosen[1:][chosen[1:] == chosen[:-1]]):
+            raise UsageError(f"episode {repeats[0]} is listed twice; a selection has no repeats")
         self._refuse_absent(chosen)
         selection = copy.copy(self)
         selection._chosen = chosen.astype(np.int64)

@@ -31,7 +31,7 @@ class Place:
             return where
         text = os.fspath(where).removeprefix("file://")
         if not (scheme := re.match(r"\w+://", text)):
-            return cls(_LOCAL, Path(text).expanduser().resolve().as_posix())
+            return cls(_LOCAL, Path(os.path.realpath(os.path.expanduser(text))).as_posix())
         try:
             filesystem, path = fs.FileSystem.from_uri(text)
         except (pa.ArrowException, OSError) as error:

@@ -100,6 +100,12 @@ class CustomTransition(UserClass):
 class CustomReward(UserClass, Reward):
     def __init__(self, code: Code, origin: Origin, offered: dict[str, Any]) -> None:
         super().__init__(code, origin, offered, "mean_reward_function", "mean_reward_batch")
+        for name, default in (("reward_type", "continuous"), ("reward_std", 0)):
+            own = getattr(self.instance, name, offered[name])
+            if self.instance is code.reference and offered[name] not in (default, own):
+                raise ConfigError(
+                    f"the env's {name} is {offered[name]}, but this object's is {own}"
+                )
         # As in scope-rl, the object's own settings come first.
         self.binary = getattr(self.instance, "reward_type", offered["reward_type"]) == "binary"
         self.std = getattr(self.instance, "reward_std", offered["reward_std"])

@@ -36,7 +36,7 @@ REGISTERED = "envs.adapters.registered:RegisteredParams"
 def parse_env(data: Any) -> EnvParams:
     data = {"id": data} if isinstance(data, str) else data
     if not isinstance(data, Mapping):
-        raise ConfigError("expected an env id, or a mapping with `id` or `class`")
+        raise ConfigError("expected an env id, {id: ...}, or {class: a class or a factory}")
     if "class" in data and "id" not in data:
         kind = USER_CLASS
     elif not isinstance(data.get("id"), str):

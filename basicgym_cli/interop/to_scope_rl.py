@@ -5,13 +5,15 @@
 - It multiplies the columns of a continuous pscore, and normalises its kernel for one dimension
   only. So the first column holds the joint density times the missing factor, and the others 1.
 - It casts continuous actions to int, and multiplies pscores until they underflow.
+- Its distributional estimators alone discount once too often. Only `discounted` rewards, with gamma
+  1, suit those; its marginal estimators need the plain ones.
 """
 
 import math
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +25,12 @@ from basicgym_cli.ope.action_moments import centred_cdf
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.estimators import q_model
 from basicgym_cli.ope.evaluation import setting_names
+
+
+class Options(NamedTuple):
+    targets: Sequence[str] | None
+    bandwidth: float
+    discounted: bool
 
 
 class _KeepsFloats(np.ndarray[Any, Any]):
@@ -90,9 +98,8 @@ def _warn_of_lost_kernel(dataset: Reader, name: str, center: Array, bandwidth: f
         )
 
 
-def _convert(
-    dataset: Reader, targets: Sequence[str] | None, bandwidth: float, steps: int, label: Json
-) -> tuple[Json, Json]:
+def _convert(dataset: Reader, options: Options, steps: int, label: Json) -> tuple[Json, Json]:
+    targets, bandwidth, discounted = options
     names, actions = _chosen_targets(dataset, targets), dataset.actions
     if not bandwidth > 0:
         raise UsageError("bandwidth must be above 0")
@@ -101,6 +108,8 @@ def _convert(
     episodes = Episodes(dataset)
     count, (pscore,) = len(episodes.lengths), episodes.read(["pscore"])
     position = np.arange(count).repeat(episodes.lengths) * steps + episodes.step
+
+    scale = episodes.discount if discounted else np.ones(len(position))
 
     def padded(values: Array, padding: Any = 0, dtype: type | None = None) -> Array:
         out = np.empty((count * steps, *values.shape[1:]), dtype or values.dtype)
@@ -135,7 +144,7 @@ def _convert(
         **dict.fromkeys(["action_keys", "action_meaning", "state_keys", "info"]),
         "state": state,
         "action": action,
-        "reward": padded(episodes.reward),
+        "reward": padded(scale * episodes.reward),
         "pscore": pscore,
         "done": padded(np.zeros(len(position)), 1),
         "terminal": (np.arange(count * steps) % steps == steps - 1).astype(np.float64),
@@ -148,21 +157,22 @@ def _convert(
         (policy,) = episodes.read([f"{'probs' if actions.discrete else 'center'}_{name}"])
         if not actions.discrete:
             _warn_of_lost_kernel(dataset, name, policy, bandwidth)
+        q = (
+            np.column_stack([values.q, values.v])
+            if values.all_actions is None
+            else values.all_actions
+        )
         inputs[name] = {
             "evaluation_policy_action_dist": padded(policy, np.arange(actions.size) == 0, wide)
             if actions.discrete
             else None,
             "evaluation_policy_action": None if actions.discrete else padded(policy, 0, np.float64),
-            "state_action_value_prediction": padded(
-                np.column_stack([values.q, values.v])
-                if values.all_actions is None
-                else values.all_actions
-            ),
+            "state_action_value_prediction": padded(scale[:, None] * q),
             "initial_state_value_prediction": values.v[episodes.first],
             "state_marginal_importance_weight": None,
             "state_action_marginal_importance_weight": None,
             "on_policy_policy_value": truth and np.array([truth["value"]]),
-            "gamma": float(episodes.gamma),
+            "gamma": 1.0 if discounted else float(episodes.gamma),
             "evaluation_policy": name,
             **label,
         }
@@ -173,21 +183,12 @@ def _padded_length(datasets: Sequence[Reader]) -> int:
     return int(max(dataset.manifest["summary"]["length"]["max"] for dataset in datasets)) + 1
 
 
-def dataset_inputs(
-    dataset: Reader, targets: Sequence[str] | None, bandwidth: float
-) -> tuple[Json, Json]:
-    return _convert(
-        dataset,
-        targets,
-        bandwidth,
-        _padded_length([dataset]),
-        {"behavior_policy": "behavior", "dataset_id": 0},
-    )
+def dataset_inputs(dataset: Reader, options: Options) -> tuple[Json, Json]:
+    label = {"behavior_policy": "behavior", "dataset_id": 0}
+    return _convert(dataset, options, _padded_length([dataset]), label)
 
 
-def suite_inputs(
-    datasets: Sequence[Reader], targets: Sequence[str] | None, bandwidth: float
-) -> tuple[Any, Any]:
+def suite_inputs(datasets: Sequence[Reader], options: Options) -> tuple[Any, Any]:
     """A setting is a behaviour policy to SCOPE-RL, and its seeds are that policy's datasets."""
     utils = require("scope_rl.utils", "scope-rl")
     if len({dataset.actions.discrete for dataset in datasets}) > 1:
@@ -214,7 +215,7 @@ def suite_inputs(
     for dataset, setting in zip(datasets, setting_names(datasets), strict=True):
         number = all_logged.dataset_ids[setting]
         logged, inputs = _convert(
-            dataset, targets, bandwidth, steps, {"behavior_policy": setting, "dataset_id": number}
+            dataset, options, steps, {"behavior_policy": setting, "dataset_id": number}
         )
         all_logged.held[setting, number], all_inputs.held[setting, number] = logged, inputs
         all_logged.dataset_ids[setting] += 1

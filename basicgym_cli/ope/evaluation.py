@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from basicgym_cli.config.sweep import folder_names
 from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import UsageError, blaming, nearest
 from basicgym_cli.core.origin import Origin, name_of
-from basicgym_cli.core.results import finite, numbers
+from basicgym_cli.core.results import numbers
 from basicgym_cli.dataset.manifest import json_hash, trusted
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.ope.estimators import NAMES, estimate, valid_names
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UserEstimator = Callable[[Any, str], float]
+Estimators = Sequence[Any] | Mapping[str, Any] | None
 _FEW_EPISODES = 30
 _COLUMNS = ("dataset", "target", "estimator", "estimate", "ci_low", "ci_high", "true_value")
 
@@ -40,10 +41,16 @@ class Evaluation:
         return frame
 
 
-def _choose(estimators: Sequence[Any] | None) -> tuple[list[str], dict[str, UserEstimator]]:
+def _labelled(estimators: Any) -> Iterable[tuple[str | None, Any]]:
+    return (
+        estimators.items() if isinstance(estimators, Mapping) else ((None, e) for e in estimators)
+    )
+
+
+def _choose(estimators: Estimators) -> tuple[list[str], dict[str, UserEstimator]]:
     ours, theirs = [], dict[str, UserEstimator]()
     is_single = isinstance(estimators, str) or callable(estimators)
-    for given in [estimators] if is_single else estimators or ():
+    for label, given in _labelled([estimators] if is_single else estimators or ()):
         if isinstance(given, str) and ":" not in given:
             if given.lower() not in NAMES:
                 raise UsageError(
@@ -54,7 +61,7 @@ def _choose(estimators: Sequence[Any] | None) -> tuple[list[str], dict[str, User
         function = Origin(Path.cwd()).load(given)
         if not callable(function):
             raise UsageError(f"the estimator {given} is not a function")
-        name = name_of(function)
+        name = label or name_of(function)
         while name in NAMES or name in theirs:
             name = f"my_{name}"
         theirs[name] = function
@@ -64,7 +71,10 @@ def _choose(estimators: Sequence[Any] | None) -> tuple[list[str], dict[str, User
 def setting_names(datasets: Sequence[Reader]) -> list[str]:
     """Datasets that differ in their seed alone share a setting."""
     names: dict[str, str] = {}
-    keys = [json_hash({**d.manifest["config"], "seed": 0, "output": 0}) for d in datasets]
+    keys = [
+        json_hash([d.manifest["config"] | {"seed": 0, "output": 0}, d.manifest["sources"]])
+        for d in datasets
+    ]
     for key, dataset in zip(keys, datasets, strict=True):
         if key not in names:
             swept = {name: value for name, value in dataset.swept.items() if name != "seed"}
@@ -82,7 +92,18 @@ def _ask_user(name: str, function: UserEstimator, dataset: Reader, target: str) 
     who = f"the estimator {name}, on {dataset.place.name} and target {target},"
     with blaming(who):
         result = function(blind, target)
-    return Estimate(float(finite(who, numbers(who, result, ()).reshape(1))[0]))
+    return Estimate(float(numbers(who, result, ())))
+
+
+def _weight_notes(manifest: Json, target: str) -> list[str]:
+    summary = manifest["summary"]
+    if summary["effective_sample_size"][target] < min(_FEW_EPISODES, manifest["episodes"] / 2):
+        doubt = f"the weights rest on fewer than {_FEW_EPISODES} effective episodes"
+    elif not 0.5 < summary["mean_weight"][target] < 2:
+        doubt = "the weights average far from 1, as the logs miss much of what it does"
+    else:
+        return []
+    return [f"target {target}: {doubt}, so weighted estimates and their intervals are unreliable"]
 
 
 def _evaluate_one(
@@ -97,13 +118,8 @@ def _evaluate_one(
     for target in manifest["config"]["targets"]:
         wanted[target], why = valid_names(dataset, target, ours)
         notes += why
-        is_thin = sizes.get(target, math.inf) < min(_FEW_EPISODES, dataset.n_episodes / 2)
-        if is_thin and set(wanted[target]) - {"dm"}:
-            notes.append(
-                f"target {target}: the weights rest on fewer than "
-                f"{_FEW_EPISODES} effective episodes, "
-                "so weighted estimates and their intervals are unreliable"
-            )
+        if target in sizes and set(wanted[target]) - {"dm"}:
+            notes += _weight_notes(manifest, target)
     found = estimate(dataset, wanted)
     for target, names in wanted.items():
         own = {
@@ -113,10 +129,8 @@ def _evaluate_one(
         for name, result in ({name: found[target, name] for name in names} | own).items():
             values = [x if math.isfinite(x) else None for x in (result.value, *result.interval())]
             if values[0] is None:
-                notes.append(
-                    f"target {target}: {name} is undefined where "
-                    "the weights are all zero or overflow"
-                )
+                cause = "it is not finite" if name in own else "the weights are all 0 or overflow"
+                notes.append(f"target {target}: {name} is left out where {cause}")
             cells = [dataset.place.name, target, name, *values, truth["value"]]
             rows.append(
                 dict(zip(_COLUMNS, cells, strict=True))
@@ -126,7 +140,7 @@ def _evaluate_one(
     return rows
 
 
-def evaluate_all(datasets: Sequence[Reader], estimators: Sequence[Any] | None = None) -> Evaluation:
+def evaluate_all(datasets: Sequence[Reader], estimators: Estimators = None) -> Evaluation:
     ours, theirs = _choose(estimators)
     if not any(dataset.manifest["config"]["targets"] for dataset in datasets):
         raise UsageError(

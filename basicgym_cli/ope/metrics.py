@@ -95,13 +95,12 @@ def metrics(estimates: Sequence[Json]) -> list[Json]:
     for (setting, estimator), rows in grouped(usable, "setting", "estimator").items():
         selections = [_selection(own) for own in grouped(rows, "dataset").values()]
         names = dict.fromkeys(["rank_correlation", *(name for one in selections for name in one)])
+        sizes = (row["effective_sample_size"] for row in rows)
         table.append(
             {"setting": setting, "estimator": estimator}
             | accuracy(rows)
             | {name: _mean(one.get(name) for one in selections) for name in names}
-            | {
-                key: _mean(row[key] for row in rows)
-                for key in ("true_stderr", "effective_sample_size")
-            }
+            | {"true_stderr": _mean(row["true_stderr"] for row in rows)}
+            | {"effective_sample_size": min((n for n in sizes if n is not None), default=None)}
         )
     return table

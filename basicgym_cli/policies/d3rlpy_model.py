@@ -51,6 +51,8 @@ def _load(path: Path) -> Any:
         algo.impl.load_model(io.BytesIO(saved["torch"]))
     except Exception as error:
         cause = str(error).partition("\n")[0]
+        if "persistent id" in cause:
+            cause = "it holds weights alone, as save_model() writes them"
         raise ConfigError(
             f"{path.name} is not a model written by d3rlpy's algo.save(): {cause}"
         ) from error
@@ -68,9 +70,8 @@ class _Network(Base):
     def __init__(self, algo: Any, name: str, env: BatchEnv) -> None:
         self._algo, self._name, self._env = algo, name, env
         self.n_actions = env.actions.size
-        example = self._inputs(
-            tuple(np.zeros((field.size, 1), field.dtype) for field in env.fields)
-        )
+        zeros = tuple(np.zeros((field.size, 1), field.dtype) for field in env.fields)
+        example = self._inputs(zeros)
         shape, theirs = [part.shape[1:] for part in example], algo.observation_shape
         model = (
             [tuple(s) for s in ([theirs] if isinstance(theirs[0], int) else theirs)],
@@ -83,6 +84,8 @@ class _Network(Base):
             raise ConfigError(
                 f"{name} is for {wording.format(*model)}; this env has {wording.format(*ours)}"
             )
+        if not env.actions.discrete:  # BCQ and BEAR pick the best of some sampled actions
+            self.draws_center = not np.array_equal(self.center(zeros), self.center(zeros))
 
     def _inputs(self, obs: Observation) -> list[Array]:
         return features.network_inputs(self._env.fields, features.by_row(self._env.fields, obs))

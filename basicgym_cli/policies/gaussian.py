@@ -36,8 +36,14 @@ class GaussianParams(BasedParams):
             raise ConfigError(
                 f"has {len(self.sigma)} entries for {size} action dimensions", "sigma"
             )
-        sigma = np.broadcast_to(self.sigma, size)
-        return _Gaussian(self.build_base(env, origin), sigma, env.actions, self.type != "gaussian")
+        sigma, base = np.broadcast_to(self.sigma, size), self.build_base(env, origin)
+        if base.draws_center:
+            raise ConfigError(
+                "this model draws its action at random, so noise around it has no known density; "
+                "only greedy can use it",
+                "base",
+            )
+        return _Gaussian(base, sigma, env.actions, self.type != "gaussian")
 
 
 class TruncatedGaussianParams(GaussianParams):

@@ -36,7 +36,8 @@ def _parse_typed(table: dict[str, str], data: Any) -> Any:
         raise ConfigError(f"expected a mapping with `type`. Allowed: {', '.join(table)}")
     name = str(data["type"]).lower().replace("-", "_")
     if name not in table:
-        raise ConfigError(f"unknown type {data['type']!r}. {nearest(name, table)}", "type")
+        hint = ". A model is written {type: d3rlpy, path: FILE}" * name.endswith(".d3")
+        raise ConfigError(f"unknown type {data['type']!r}. {nearest(name, table)}{hint}", "type")
     return imported(table[name]).parse({**data, "type": name})
 
 

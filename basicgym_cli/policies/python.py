@@ -62,11 +62,13 @@ class _UserFunction(Component):
         batch = nest(
             env.observation_space, (part.copy() for part in features.by_row(env.fields, obs))
         )
-        with blaming(self.name):
+        with blaming(f"{self.name}, given a batch of {lanes} observations,"):
             result = self._function(batch, **self._args)
         if env.actions.size == 1 and getattr(result, "ndim", None) == 1:
             result = result[:, None]
-        return numbers(self.name, result, (lanes, env.actions.size)).astype(np.float64)
+        each = "action" if env.actions.discrete else "action dimension"
+        who = f"{self.name}, which owes a number per observation and {each},"
+        return numbers(who, result, (lanes, env.actions.size)).astype(np.float64)
 
 
 class _PythonPolicy(_UserFunction, DiscretePolicy):

@@ -10,6 +10,8 @@ import jinja2
 from basicgym_cli.api import Dataset, Suite
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.dataset.columns import row_bytes
+from basicgym_cli.dataset.manifest import refuse_inside_dataset
+from basicgym_cli.dataset.store import Place
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.evaluation import Evaluation, evaluate_all
 from basicgym_cli.report import tables
@@ -98,6 +100,7 @@ def _suite_sections(suite: Suite) -> list[Section]:
 
 
 def write_report(data: Dataset | Suite, out: Path, force: bool) -> Path:
+    refuse_inside_dataset(Place.of(out))
     if out.is_dir():
         raise UsageError(f"{out} is a folder; name a file, such as report.html")
     if out.is_file() and not force:

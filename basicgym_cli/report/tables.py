@@ -151,7 +151,7 @@ def records(rows: Sequence[Json], columns: Sequence[str]) -> Table:
 _ESTIMATE_COLUMNS = ("target", "estimator", "estimate", "ci_low", "ci_high", "true_value")
 _SHORT = {
     "true_stderr": "truth_se",
-    "effective_sample_size": "ess",
+    "effective_sample_size": "least_ess",
     "rank_correlation": "rank_corr",
 }
 

@@ -7,21 +7,20 @@ import numpy as np
 from gymnasium import spaces
 
 from basicgym_cli.config.source import Source
-from basicgym_cli.core.contracts import Policy, Rows
+from basicgym_cli.core.contracts import Rows
 from basicgym_cli.core.errors import UserCodeError
 from basicgym_cli.core.seeding import keeping_globals
 from basicgym_cli.core.spaces import leaves
 from basicgym_cli.envs.basic import Basic
 from basicgym_cli.envs.basic_custom import UserClass
-from basicgym_cli.rollout.loop import roll, taped_fields
-from basicgym_cli.rollout.tape import Tape
 from basicgym_cli.run.estimate import Estimate, estimate
 from basicgym_cli.run.plan import Plan
+from basicgym_cli.run.probe import first_difference, policy_problems, sample
 from basicgym_cli.run.scoring import add_targets
 from basicgym_cli.run.setup import Builder, Setup, identity
 from basicgym_cli.run.task import running
 
-_EPISODES, _STEPS = 4, 200
+_SAMPLE = 4, 200  # episodes and steps
 
 
 @dataclass(frozen=True)
@@ -29,38 +28,6 @@ class Findings:
     datasets: int
     problems: list[str]
     estimate: Estimate
-
-
-def _rows(setup: Setup, episodes: range) -> Rows:
-    tape = Tape(taped_fields(setup.env, setup.behavior, ["state"]))
-    roll(setup.env, setup.behavior, setup.config.seed, episodes, tape, _STEPS)
-    return tape.read(episodes)[0]
-
-
-def _first_difference(one: Rows, other: Rows) -> str | None:
-    count, found = min(len(one["step"]), len(other["step"])), list[tuple[int, int, str]]()
-    # In the order in which a step produces them, so that the cause comes before its effects.
-    order = sorted(one, key=lambda name: (not name.startswith(("obs", "state")), name != "action"))
-    for name in order:
-        differs = np.atleast_2d(one[name][..., :count] != other[name][..., :count]).any(axis=0)
-        found += [(differs.argmax(), len(found), name)] if differs.any() else []
-    if not found:
-        return None
-    row, _, name = min(found)
-    return f"{name} differs at episode {one['episode'][row]}, step {one['step'][row]}"
-
-
-def _policy_problems(setup: Setup, name: str, policy: Policy, rows: Rows) -> Iterator[str]:
-    obs, action = tuple(rows[field.name] for field in setup.env.fields), rows["action"]
-    first, second = (policy.assess(obs, action)[1] for _ in range(2))
-    alone = policy.assess(tuple(part[:, -1:].copy() for part in obs), action[..., -1:].copy())[1]
-    if not np.array_equal(first, second):
-        yield (
-            f"the policy {name} is not deterministic: the same observations "
-            "gave two answers, so pscore cannot be recomputed"
-        )
-    elif not np.allclose(alone, first[:, -1:], rtol=1e-3, atol=1e-4):
-        yield f"the policy {name} answers differently for an observation alone than in a batch"
 
 
 def _space_problems(setup: Setup, rows: Rows) -> Iterator[str]:
@@ -91,20 +58,18 @@ def _batch_method_problems(env: Basic, rows: Rows) -> Iterator[str]:
 
 def _problems(setup: Setup, twin: Setup) -> Iterator[str]:
     """`twin` is the same config, built a second time."""
-    episodes = range(min(_EPISODES, setup.env.lanes or _EPISODES))
-    rows = _rows(setup, episodes)
+    rows = sample(setup, *_SAMPLE)
     add_targets(setup, dict(rows))
-    for name, policy in setup.policies.items():
-        yield from _policy_problems(setup, name, policy, rows) if policy.lanes else ()
+    yield from policy_problems(setup, rows)
     yield from _space_problems(setup, rows)
     if isinstance(setup.env, Basic):
         yield from _batch_method_problems(setup.env, rows)
-    if difference := _first_difference(rows, _rows(twin, episodes)):
+    if difference := first_difference(rows, sample(twin, *_SAMPLE)):
         yield (
             "not deterministic: in two runs with one seed, "
             f"{difference}. Draw only from seeded generators"
         )
-    elif difference := _first_difference(rows, _rows(setup, episodes)):
+    elif difference := first_difference(rows, sample(setup, *_SAMPLE)):
         yield f"state is kept from one episode to the next: when run again, {difference}"
 
 

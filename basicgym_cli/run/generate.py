@@ -12,9 +12,11 @@ from basicgym_cli.dataset import integrity
 from basicgym_cli.dataset.manifest import (
     MANIFEST,
     SUITE,
+    holds_data,
     json_hash,
     members,
     read_manifest,
+    refuse_inside_dataset,
     sealed,
 )
 from basicgym_cli.dataset.store import Place
@@ -46,7 +48,7 @@ def _current_manifests(plan: Plan, workspace: Workspace, force: bool) -> list[Js
     out = workspace.out
     if out.is_file():
         raise UsageError(f"{out} is a file; the output is a folder")
-    if not ((out / MANIFEST).is_file() or (out / SUITE).is_file()):
+    if not holds_data(out):
         if not workspace.was_publishing and out.holds_more_than_dot_files():
             raise UsageError(f"{out} is not empty and holds no dataset; choose another folder")
         return None
@@ -82,6 +84,8 @@ def _suite_index(outcomes: Sequence[Outcome]) -> Json:
 
 def _make(plan: Plan, workspace: Workspace, crew: Crew, lock: Lock | None) -> None:
     plan.lay_out()
+    for doubt in plan.doubts():
+        crew.progress.warn(doubt)
     workspace.prepare(plan.key())
     refuse_if_too_large(plan, workspace)
     for dataset in plan.datasets:
@@ -106,6 +110,7 @@ def generate(
     source: Source, out: Place, crew: Crew, force: bool = False, locked: bool = False
 ) -> bool:
     """False if the output was up to date already."""
+    refuse_inside_dataset(out)
     with source.locating(), keeping_globals():
         plan, workspace = Plan(source.variants, source.folder), workspace_for(out)
         lock = Lock(source) if locked else None

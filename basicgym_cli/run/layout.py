@@ -56,7 +56,9 @@ def batching(
     if not env.has_instances:
         return Batching(lanes, lanes)
     lifetime = power_of_two_below(min(episodes / 16, 64 * lanes if env.lanes != 1 else 1))
-    return Batching(min(lanes, lifetime), lifetime)
+    # An instance may be slow to build, so each should get to take some hundred steps.
+    worth_building = lifetime * (declared_horizon(env) or 50) / 400
+    return Batching(power_of_two_below(min(lanes, lifetime, worth_building)), lifetime)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from basicgym_cli.dataset.store import Place
 from basicgym_cli.dataset.writer import part_name
 from basicgym_cli.rollout.loop import declared_horizon
 from basicgym_cli.run.layout import Layout, cuts, lay_out, needs_trial, trial_length
+from basicgym_cli.run.probe import quick_doubts
 from basicgym_cli.run.provenance import package_versions, provenance
 from basicgym_cli.run.scoring import UNSEEN_ACTIONS, uncovered_by_design
 from basicgym_cli.run.setup import Builder, Job, Setup, identity, world_identity
@@ -51,7 +52,7 @@ class DatasetPlan:
             "spaces": {
                 "observation": describe(env.observation_space),
                 "action": describe(env.actions.space),
-                "action_labels": as_json(env.actions.labels, folder),
+                "action_labels": as_json(env.actions.labels, folder, hide=False),
             },
             "columns": [
                 {"name": f.name, "shape": list(f.shape), "dtype": f.dtype} for f in self.fields
@@ -148,6 +149,12 @@ class Plan:
             dataset.layout = lay_out(
                 setup, lengths.get(question) or declared_horizon(setup.env) or 1
             )
+
+    def doubts(self) -> list[str]:
+        """Signs that the user's code breaks its contract, from the first dataset."""
+        setup = self.builder.setup(self.datasets[0].job)
+        with running(setup):
+            return [] if setup.compiled else list(quick_doubts(setup))
 
     def key(self) -> str:
         """Equal for two runs only if one may take over the other's finished files."""

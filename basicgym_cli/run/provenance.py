@@ -1,5 +1,6 @@
 """What a dataset's rows were made from, and how two such records differ."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -25,12 +26,12 @@ def provenance(setup: Setup, folder: Path) -> Json:
         name = relative_name(path, folder)
         sources[f"{name} ({len(sources)})" if name in sources else name] = checksum
     decides_rows = {key: value for key, value in config.items() if key != "output"}
+    # The order of targets is that of their columns, and the user's code may iterate over its args.
+    in_written_order = json.dumps(as_json(decides_rows, folder, hide=False))
     return {
         "data_version": DATA_VERSION,
         "config": as_json(config, folder),
-        "config_hash": json_hash(
-            [as_json(decides_rows, folder, hide=False), setup.sources.settings]
-        ),
+        "config_hash": json_hash([in_written_order, setup.sources.settings]),
         "sources": sources,
         "dependencies": dict(sorted(setup.sources.packages.items())),
     }
@@ -63,7 +64,8 @@ def input_changes(old: Json, new: Json) -> list[str]:
             _changed_keys({**old["config"], "output": None}, {**new["config"], "output": None}, "")
         )
         changes += keys or [
-            "the config differs in a value that is not shown, or the env's registration does"
+            "the config differs in the order of some keys, in a hidden value, "
+            "or in the env's registration"
         ]
     for name in old["sources"] | new["sources"]:
         if name not in old["sources"]:

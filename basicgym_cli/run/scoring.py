@@ -17,7 +17,7 @@ UNSEEN_ACTIONS = "the target takes actions that the behaviour never takes"
 
 def uncovered_by_design(setup: Setup, target: Policy) -> str | None:
     """Why a continuous behaviour does not cover a target. No row would show it."""
-    if not setup.behavior.has_pscore:
+    if not setup.behavior.has_pscore and target is not setup.behavior:
         return "the behaviour is deterministic, so it never takes the target's other actions"
     if target.leaves_bounds and not setup.behavior.leaves_bounds:
         return "the gaussian target takes actions outside the bounds, and the behaviour never does"

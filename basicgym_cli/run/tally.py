@@ -69,6 +69,10 @@ def merged(tallies: Sequence[Json]) -> Json:
     }
 
 
+def _rounded_exp(logarithm: float) -> float:
+    return float(f"{math.exp(min(logarithm, 700)):.10g}")
+
+
 def summary(total: Json) -> Json:
     """The manifest's form of a tally. An episode with both flags counts as terminated."""
 
@@ -87,8 +91,12 @@ def summary(total: Json) -> Json:
             "terminated": total["terminated"],
             "truncated": total["length"]["n"] - total["terminated"],
         },
+        "mean_weight": {
+            name: 0.0 if first is None else _rounded_exp(first - math.log(total["length"]["n"]))
+            for name, (first, _) in total["weights"].items()
+        },
         "effective_sample_size": {
-            name: 0.0 if first is None else float(f"{math.exp(2 * first - second):.10g}")
+            name: 0.0 if first is None else _rounded_exp(2 * first - second)
             for name, (first, second) in total["weights"].items()
         },
     }

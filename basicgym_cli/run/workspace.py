@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import BasicGymError, UsageError
 from basicgym_cli.dataset.integrity import our_files
-from basicgym_cli.dataset.manifest import MANIFEST, SUITE, sealed
+from basicgym_cli.dataset.manifest import MANIFEST, SUITE, holds_data, sealed
 from basicgym_cli.dataset.store import Place
 
 
@@ -58,7 +58,7 @@ class Workspace(ABC):
         """Listed before the old manifest goes, so that a later run can finish removing them."""
         note = self.root / "replacing.json"
         old = note.read_json() if note.is_file() else []
-        if (self.out / MANIFEST).is_file() or (self.out / SUITE).is_file():
+        if holds_data(self.out):
             old = sorted({*old, *written_by_us(self.out)})
         if old:
             note.write_json(old)
@@ -97,6 +97,11 @@ class LocalWorkspace(Workspace):
     """The output folder appears by one rename."""
 
     def prepare(self, key: str) -> None:
+        if Path.cwd().is_relative_to(self.out.path) or os.path.ismount(self.out.path):
+            raise UsageError(
+                f"{self.out} is in use as the current folder or a mount point, so it cannot be "
+                "replaced in one move; name a new folder inside it"
+            )
         for other in Path(self.root.path).iterdir():
             if other.is_dir() and other.name != key:
                 shutil.rmtree(other)
@@ -141,6 +146,9 @@ class LocalWorkspace(Workspace):
             (self.data / stray).delete_file()
         if out.exists():
             self._refuse_clashes(new, self._remember_old_files())
+            shutil.copystat(out, self.data.path)  # a private folder stays private
+            with suppress(PermissionError):
+                shutil.chown(self.data.path, group=out.stat().st_gid)
             out.rename(root / "old")
         try:
             os.rename(self.data.path, out)

@@ -176,5 +176,16 @@ class Broken(Forever):
             "nan": ([np.nan], 0.0, True),
             "shape": ([0.0, 0.0], 0.0, True),
             "reward": ([0.0], np.inf, True),
+            "swapped": ([0.0], False, -1.5),
+            "two flags": ([0.0], 0.0, False, True),
             "short": ([0.0], 0.0),
         }[self.result]
+
+
+class UnseededWorld(Walk):
+    def __init__(self):
+        super().__init__()
+        self.level = self.np_random.normal() + np.random.default_rng().normal() + random.random()
+
+    def step(self, action):
+        return self.buffer, self.level, True, False, {}

@@ -111,3 +111,26 @@ class FirstComponent(BaseRewardFunction):
 class Bowl(BaseRewardFunction):
     def mean_reward_batch(self, states, actions):
         return 1 + actions.sum(axis=1) - (actions**2).sum(axis=1)
+
+
+AT_IMPORT = np.random.normal()
+
+
+class UnseededWorld(BaseRewardFunction):
+    def __init__(self, state_dim, action_dim):
+        self.level = AT_IMPORT + np.random.normal() + np.random.default_rng().normal()
+
+    def mean_reward_function(self, state, action):
+        return self.level
+
+
+SHARED = np.random.default_rng(0)
+
+
+def gust(size):
+    return SHARED.normal(size=size)
+
+
+class HelperNoise(BaseStateTransitionFunction):
+    def step(self, state, action):
+        return gust(self.state_dim)

@@ -1,7 +1,7 @@
 """One foreign env instance, whatever its API, behind Gymnasium's `reset` and `step`."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import gymnasium
@@ -140,11 +140,14 @@ class SimpleDriver(Driver):
 
     def _step(self, action: Any) -> Result:
         result = self.env.step(action, self._rng)
-        if not isinstance(result, tuple | list) or len(result) not in (3, 4):
-            raise UserCodeError(
-                f"{self.name}.step must return (state, reward, done), and may add info"
-            )
-        return result[0], result[1], result[2], False, (result[3] if len(result) == 4 else {})
+        if isinstance(result, tuple | list) and len(result) in (3, 4):
+            state, reward, done, info = (*result, None)[:4]
+            if done in (False, True) and isinstance(info, Mapping | None):
+                return state, reward, done, False, info
+        raise UserCodeError(
+            f"{self.name}.step must return (state, reward, done), with done true or false, "
+            f"and may add an info dict; it returned {result!r:.80}"
+        )
 
 
 class DmDriver(Driver):

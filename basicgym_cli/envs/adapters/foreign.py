@@ -11,7 +11,7 @@ from basicgym_cli.core.contracts import SAMPLE_LANES, Array, Base, BatchEnv, Obs
 from basicgym_cli.core.errors import USER_FAILURES, ConfigError, UserCodeError, blaming
 from basicgym_cli.core.noise import Noise
 from basicgym_cli.core.results import finite, numbers
-from basicgym_cli.core.seeding import global_fingerprints, global_generators, reseed, seed_world
+from basicgym_cli.core.seeding import global_fingerprints, global_generators, reseed, same_world
 from basicgym_cli.envs.adapters.drivers import Driver
 from basicgym_cli.envs.adapters.observations import ObservationCopier
 
@@ -44,8 +44,7 @@ class Foreign(BatchEnv):
         self._first_env = first.env
 
     def _new_driver(self) -> Driver:
-        seed_world()
-        with blaming("building the env"):
+        with same_world(), blaming("building the env"):
             driver = self._make()
         if self.time_limit:
             driver.set_time_limit(self.time_limit)

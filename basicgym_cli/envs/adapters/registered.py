@@ -50,7 +50,7 @@ class RegisteredParams(EnvParams):
             guess = nearest(name, [*BUILT_IN, *gymnasium.registry]).partition("Allowed")[0]
             raise ConfigError(
                 f"unknown env {name!r}. {guess}Allowed: the ids of `basicgym list`, Gymnasium's, "
-                "or module:Id-v0 for one that a module registers"
+                "module:Id-v0 for one that a module registers, or {class: file.py:Name}"
             )
         if not module:
             origin.registered = spec
