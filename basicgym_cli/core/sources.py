@@ -17,6 +17,7 @@ from typing import Any
 from basicgym_cli.core import script_scan
 from basicgym_cli.core.checksum import file_checksum
 
+_DATA_SUFFIX = re.compile(r"\.(np[yz]|csv|json|ya?ml|toml|xml|parquet|h5|pth?|pkl|d3|onnx)", re.I)
 _FOLDER_FILES = 1000  # a larger folder is not looked into
 
 
@@ -58,9 +59,14 @@ class Sources:
 
     @property
     def files(self) -> dict[Path, str]:
-        """Where the code writes files and reads none, those that it mentions are its logs."""
-        are_logs = self._code_writes and not self._code_reads
-        return ({} if are_logs else self._named) | self._used
+        return {
+            p: checksum for p, checksum in self._named.items() if self._is_input(p)
+        } | self._used
+
+    def _is_input(self, path: Path) -> bool:
+        """Where the code writes files, one that it mentions may be its own log."""
+        may_be_read = self._code_reads and path.suffix != ".log"
+        return not self._code_writes or may_be_read or bool(_DATA_SUFFIX.fullmatch(path.suffix))
 
     def update(self, other: "Sources") -> None:
         self._used |= other._used
@@ -88,7 +94,7 @@ class Sources:
         self.packages |= _packages_behind(module)
 
     def add_named_files(self, value: Any, folder: Path) -> None:
-        """Add the files and folders that a value's strings name, from `folder` or the current one."""
+        """Add what a value's strings name, from `folder` or the current one."""
         if isinstance(value, dict | list | tuple):
             for item in value.values() if isinstance(value, dict) else value:
                 self.add_named_files(item, folder)
