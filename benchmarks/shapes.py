@@ -49,5 +49,5 @@ SHAPES = {
     "BasicEnv, binary, softmax": _discrete(SOFTMAX, reward_type="binary"),
     "BasicEnv, 100 actions": _discrete(n_actions=100),
     "BasicEnv, 1,000 actions": _discrete(n_actions=1000),
-    "BasicEnv, 1,000 actions, softmax": _discrete(SOFTMAX, n_actions=1000),
+    "BasicEnv, 1,000 actions, softmax": _discrete(SOFTMAX, n_actions=1000) | {"episodes": 500_000},
 }

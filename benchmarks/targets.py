@@ -14,6 +14,7 @@ PENDULUM = {
     "episodes": 250_000,
     "behavior": {**TRUNCATED, "type": "gaussian"},
 }
+FOREIGN = CARTPOLE | {"env": {"id": "CartPole-v1", "backend": "gymnasium"}}
 CONTINUOUS = {"env": "BasicEnv", "episodes": 2_000_000, "behavior": TRUNCATED}
 DISCRETE = {"env": "BasicEnv-discrete-v0", "episodes": 2_000_000, "behavior": EPSILON}
 OPE = DISCRETE | {"episodes": 500_000, "targets": {"t": {**EPSILON, "epsilon": 0.1}}}
@@ -83,9 +84,8 @@ RUNS = {
     "per sample": lambda b: b.generate(custom("", 100_000)),
     "batch": lambda b: b.generate(custom("Batch", 2_000_000)),
     "network": network,
-    "foreign": lambda b: b.generate(
-        CARTPOLE | {"env": {"id": "CartPole-v1", "backend": "gymnasium"}, "episodes": 2140}
-    ),
+    "foreign": lambda b: b.generate(FOREIGN | {"episodes": 2140}),
+    "more foreign": lambda b: b.generate(FOREIGN | {"episodes": 10_700}),
     "minari": lambda b: b.peer("minari", 1_000_000),
     "truth": truth,
     "scope truth": lambda b: b.peer("scope_rl_truth", 20_000),
@@ -171,6 +171,9 @@ TARGETS = [
     Target("batch classes, 20M rows, against SCOPE-RL", "batch", "scope continuous", speed, 500),
     Target("a d3rlpy base, 5M rows, against SCOPE-RL", "network", "scope discrete", speed, 100),
     Target("Gymnasium's CartPole class, 1M rows, against Minari", "foreign", "minari", speed, 8),
+    Target(
+        "Gymnasium's CartPole class, 5M rows, against Minari", "more foreign", "minari", speed, 8
+    ),
     Target("true values, 20M steps, against SCOPE-RL", "truth", "scope truth", speed, 1000),
     Target(
         "four estimates, 5M rows, against SCOPE-RL", "estimates", "scope estimates", time, most=0.5
