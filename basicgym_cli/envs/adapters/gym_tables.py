@@ -1,5 +1,6 @@
 """Gymnasium's table envs on the tabular engine, where the table is the whole truth."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ class GymTable(Tabular):
         for state, action in np.ndindex(shape[:2]):
             for k, (chance, to, reward, ends) in enumerate(rules[state][action]):
                 successor[state, action, k] = to
+                # Gymnasium's versions round a third differently.
+                chance = float(Fraction(chance).limit_denominator(10**12))
                 kind[state, action, k] = kinds.setdefault((chance, reward, ends), len(kinds))
         starts = np.flatnonzero(start_probs > 0).astype(np.int32)
         if not len(starts):
