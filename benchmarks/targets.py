@@ -58,7 +58,7 @@ def scope_rl_estimates(bench):
 
 
 def floor(name, config):
-    return lambda b: b.call("floor", b.stored(name, config), b.empty())
+    return lambda b: b.call("floor", b.stored(name, config), b.level().empty())
 
 
 def stepping(library, **params):
@@ -70,12 +70,12 @@ def five_million(bench):
 
 
 RUNS = {
-    "cartpole": lambda b: b.generate(CARTPOLE),
-    "gymnasium_vector": lambda b: b.peer("gymnasium_vector", 50_000_000),
+    "cartpole": lambda b: b.level().generate(CARTPOLE),
+    "gymnasium_vector": lambda b: b.level().peer("gymnasium_vector", 50_000_000),
     "cartpole floor": floor("cartpole", CARTPOLE),
     "verify": lambda b: b.command("verify", b.stored("cartpole", CARTPOLE)),
-    "pendulum": lambda b: b.generate(PENDULUM),
-    "gymnax": lambda b: b.peer("gymnax", 50_000_000),
+    "pendulum": lambda b: b.level().generate(PENDULUM),
+    "gymnax": lambda b: b.level().peer("gymnax", 50_000_000),
     "pendulum floor": floor("pendulum", PENDULUM),
     "continuous": lambda b: b.generate(CONTINUOUS),
     "scope continuous": lambda b: b.peer("scope_rl_continuous", 20_000),

@@ -59,6 +59,15 @@ class Bench:
         (self.folder / name).mkdir()
         return self.folder / name
 
+    def level(self):
+        """Before a run that writes gigabytes. A virtual machine is slow on memory that it has not
+        used lately, which would favour whichever side runs second."""
+        os.sync()
+        with open(self.empty() / "filler", "wb") as filler:
+            for _ in range(3000):
+                filler.write(bytes(1 << 20))
+        return self
+
     def command(self, *arguments):
         return _process(BASICGYM, *arguments)[0]
 

@@ -158,3 +158,13 @@ def test_an_instance_that_contradicts_the_env_is_refused(make):
 def test_generate_warns_of_code_that_does_not_repeat_itself(make, config, doubt):
     with pytest.warns(UserWarning, match=doubt):
         make(**config)
+
+
+def test_a_network_built_at_import_is_the_same_in_every_process(tmp_path):
+    (tmp_path / "net.py").write_text(
+        "import torch\nNET = torch.nn.Linear(5, 3)\ndef act(obs): return NET(torch.tensor(obs))"
+    )
+    behavior = {"type": "greedy", "base": {"type": "python", "class": "net.py:act"}}
+    config = write_config(tmp_path / "c.yaml", episodes=2, env="BasicEnv", behavior=behavior)
+    run("generate", config, "-o", "out")
+    run("verify", "out", "--replay", "--config", config)

@@ -31,7 +31,6 @@ def bucket(server, monkeypatch):
 
 
 def address(bucket):
-    # Without a region, pyarrow would ask Amazon for the bucket's.
     return f"s3://{bucket.name}/logs?region=us-east-1"
 
 

@@ -126,6 +126,8 @@ def _import(text: str, path: Path | None, folder: Path, sources: Sources) -> Any
     importlib.invalidate_caches()
     if "scope-rl" in sources.packages:  # RTBGym cannot be imported without it; NumPy 2 dropped it
         vars(np)["issubsctype"] = lambda array, kind: np.issubdtype(array.dtype, kind)
+    if "torch" in sources.libraries:  # its generator must exist in order to be seeded
+        importlib.import_module("torch")
     with same_world(), blaming(f"importing {text}"):
         try:
             return _run_script(path, stamp) if path else importlib.import_module(text)

@@ -53,6 +53,7 @@ class Sources:
         self._named: dict[Path, str] = {}  # files that the code or its arguments mention
         self._code_reads = self._code_writes = False
         self.modules: dict[str, Path] = {}  # those of the files that are imported by name
+        self.libraries: set[str] = set()  # the installed modules that they import
         self.packages: dict[str, str] = {}
         self.settings: dict[str, str] = {}  # what a registry holds for an env id
         self.has_objects = False  # live Python objects, which cannot be compared between runs
@@ -91,6 +92,7 @@ class Sources:
             self._used[path] = file_checksum(path)
 
     def add_package(self, module: str) -> None:
+        self.libraries.add(module)
         self.packages |= _packages_behind(module)
 
     def add_named_files(self, value: Any, folder: Path) -> None:

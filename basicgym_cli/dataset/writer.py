@@ -35,7 +35,9 @@ def parquet_options(fields: Sequence[Field], compression: str) -> dict[str, Any]
         "use_dictionary": False,
         "write_statistics": ["episode"],  # how `select` finds its row groups
         "column_encoding": encodings,
-        "write_batch_size": 1 << 14,
+        # A page is copied several times on its way out; a small one stays in the cache.
+        "data_page_size": 1 << 16,
+        "write_batch_size": 1 << 12,
         "max_rows_per_page": 1 << 17,
         "store_schema": any(field.is_tensor for field in fields),
     }
