@@ -16,6 +16,7 @@ lint: .venv/installed
 	.venv/bin/lint-imports
 
 bench: .venv/installed .venv-peers/installed
+	.venv/bin/python -m compileall -q basicgym_cli # as pip does for an installed copy
 	.venv/bin/python -m benchmarks $(BENCH_ARGS)
 
 wheel-check: .venv/installed

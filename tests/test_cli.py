@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import jsonschema
@@ -127,9 +128,13 @@ def test_a_missing_extra_gets_one_line(module, arguments):
 def test_a_terminal_gets_a_bar_with_the_rate_and_time_left():
     ours, theirs = pty.openpty()
     command = [*COMMAND, "generate", CONFIGS / "continuous.yaml", "--set", "episodes=1e5"]
-    subprocess.run(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
-    shown = os.read(ours, 1 << 16).decode()
-    assert all(part in shown for part in ("━", "steps/s", "s left"))
+    shown = b""
+    with subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}):
+        os.close(theirs)
+        with suppress(OSError):  # how a terminal says that its program has ended
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+    assert all(part.encode() in shown for part in ("━", "steps/s", "s left"))
     assert "\x1b" not in run("generate", CONFIGS / "discrete.yaml").stderr
 
 

@@ -134,7 +134,7 @@ def test_reading_runs_no_code_that_the_dataset_names(tmp_path):
 
 def test_a_stored_dataset_of_format_1_opens_whole():
     dataset = bg.load(STORED / "format-1")
-    expected = pd.read_csv(STORED / "format-1.csv", float_precision="round_trip")
+    expected = pl.read_csv(STORED / "format-1.csv").to_pandas()
     frame = dataset.to_pandas()
     pd.testing.assert_frame_equal(frame, expected.astype(frame.dtypes), check_exact=True)
     assert dataset.to_d3rlpy().transition_count == len(expected)
