@@ -99,6 +99,9 @@ def test_info_keys_may_appear_on_few_steps(make):
     assert 0 < rare.sum() < len(dataset.manifest["files"])
     assert (frame["info_rare"].notna() == rare).all()
     assert (frame["info_count"] == frame["step"] + 1).all()
+    assert dataset.select([0]).to_numpy()["info_count"].tolist() == list(
+        frame.query("episode == 0")["step"] + 1
+    )
     assert frame["info_deep_pair"][0].tolist() == [1.5, 2.5]
     assert make(**config).manifest["digest"] == dataset.manifest["digest"]
 

@@ -16,7 +16,7 @@ from basicgym_cli.core.contracts import Array, Json
 from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.core.errors import DatasetError, UsageError, nearest
 from basicgym_cli.core.spaces import observation_fields, restore
-from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array
+from basicgym_cli.dataset.columns import NULL, arrow_schema, field_array, to_array
 from basicgym_cli.dataset.info import schema_from_json
 from basicgym_cli.dataset.manifest import read_manifest, stored_fields
 from basicgym_cli.dataset.store import Place
@@ -237,8 +237,23 @@ class Reader:
     def to_numpy(self, names: Sequence[str] | None = None) -> Arrays:
         """Arrays by field: `obs` is (rows, *shape), not `obs_0`, `obs_1`. Nulls become NaN."""
         names = names or [*self.fields, *self.manifest["info_columns"]]
-        parts = list(self.batches(names)) or [self._arrays(self.to_arrow(names), names)]
-        return {name: _joined([part.pop(name) for part in parts]) for name in dict.fromkeys(names)}
+        fields = [self.fields[name] for name in dict.fromkeys(names) if name in self.fields]
+        # Room for every file that is read. What a selection leaves untouched costs no memory.
+        files = self.manifest["files"]
+        room = sum(f["rows"] for f in files if self._wanted(f["first_episode"], f["episodes"]))
+        arrays = {
+            f.name: np.empty((room, *f.shape), float if f.dtype == NULL else f.dtype)
+            for f in fields
+        }
+        used = 0
+        for batch in self.batches(list(arrays)) if arrays else ():
+            start, used = used, used + len(batch[fields[0].name])
+            for name, values in batch.items():
+                arrays[name][start:used] = values
+        # An info column's type depends on whether any row lacks it, so it is converted whole.
+        info = [name for name in names if name not in arrays]
+        whole = self._arrays(self.to_arrow(info), info) if info else {}
+        return {name: arrays[name][:used] if name in arrays else whole[name] for name in names}
 
     def to_pandas(self) -> "pd.DataFrame":
         """The columns as stored. Each cell of an image column is an array in the image's shape."""
@@ -249,8 +264,3 @@ class Reader:
             cells = np.fromiter(field_array(field, table), object, len(table))
             frame.insert(table.column_names.index(field.name), field.name, cells)
         return frame
-
-
-def _joined(parts: list[Array]) -> Array:
-    dtype = np.result_type(*{part.dtype for part in parts})
-    return np.concatenate(parts, out=np.empty((sum(map(len, parts)), *parts[0].shape[1:]), dtype))
