@@ -109,8 +109,11 @@ class Sources:
 
     def _add_named(self, paths: Iterable[Path]) -> None:
         for path in paths:
+            name = Path(os.path.abspath(path))
+            if name in self._named:  # several roots can lead to one large file
+                continue
             if os.path.isfile(path) and os.path.getsize(path) and os.access(path, os.R_OK):
-                self._named[Path(os.path.abspath(path))] = file_checksum(path)
+                self._named[name] = file_checksum(path)
 
     def add_script(self, path: Path, folder: Path, package: str = "") -> None:
         """Add a Python file and, from any depth of it, what it imports."""

@@ -75,10 +75,11 @@ def setting_names(datasets: Sequence[Reader]) -> list[str]:
         json_hash([d.manifest["config"] | {"seed": 0, "output": 0}, d.manifest["sources"]])
         for d in datasets
     ]
+    is_one_setting = len(set(keys)) == 1
     for key, dataset in zip(keys, datasets, strict=True):
         if key not in names:
             swept = {name: value for name, value in dataset.swept.items() if name != "seed"}
-            unswept = "all" if len(set(keys)) == 1 else dataset.place.name
+            unswept = "all" if is_one_setting else dataset.place.name
             name = folder_names([swept])[0] if swept else unswept
             names[key] = f"{name}_{len(names)}" if name in names.values() else name
     return [names[key] for key in keys]

@@ -152,6 +152,8 @@ class Plan:
 
     def doubts(self) -> list[str]:
         """Signs that the user's code breaks its contract, from the first dataset."""
+        if self.compiled:  # a long sweep would have to build its first world again
+            return []
         setup = self.builder.setup(self.datasets[0].job)
         with running(setup):
             return [] if setup.compiled else list(quick_doubts(setup))
