@@ -1,9 +1,11 @@
 """Prints the digest and true values of each compiled preset: `python tests/pinned.py`.
 
-Its output is stored/pinned.json. A change there needs a new DATA_VERSION and a changelog entry.
+Its output is stored/pinned.json, and with the argument `python` it is stored/pinned-python.json.
+A change in either needs a new DATA_VERSION and a changelog entry.
 """
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,11 +19,13 @@ CASES = {p.stem: (p, {}) for p in sorted(CONFIGS.glob("*.yaml")) if p.stem not i
     "pendulum-v0": (CONFIGS / "pendulum.yaml", {"env": "Pendulum-v0", "behavior.type": "gaussian"}),
     "wide": (CONFIGS / "binary.yaml", {"episodes": 300, "env.state_dim": 70, "env.n_actions": 70}),
 }
+# Python code, whose arithmetic here is exact, so that its bits do not depend on the CPU either.
+PYTHON_CASES = {p.stem: (p, {}) for p in sorted(PINNED.with_name("locked").glob("*.yaml"))}
 
 
-def results(changes=None, **options):
+def results(changes=None, cases=CASES, **options):
     found = {}
-    for name, (config, own) in CASES.items():
+    for name, (config, own) in cases.items():
         with tempfile.TemporaryDirectory() as folder:
             made = bg.generate(config, f"{folder}/out", set=own | (changes or {}), **options)
             first = made[0] if isinstance(made, bg.Suite) else made
@@ -31,4 +35,4 @@ def results(changes=None, **options):
 
 
 if __name__ == "__main__":
-    print(json.dumps(results(), indent=2))
+    print(json.dumps(results(cases=PYTHON_CASES if "python" in sys.argv else CASES), indent=2))

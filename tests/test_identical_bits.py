@@ -26,6 +26,19 @@ def test_pinned_digests_hold_for_any_workers_and_files(workers, output):
     assert pinned.results({"output": output}, workers=workers) == EXPECTED
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_pinned_digests_of_python_code_hold(workers):
+    expected = json.loads(pinned.PINNED.with_name("pinned-python.json").read_text())
+    assert pinned.results(cases=pinned.PYTHON_CASES, workers=workers) == expected
+
+
+@pytest.mark.parametrize("name", pinned.PYTHON_CASES)
+def test_a_lock_file_of_the_first_release_still_passes(name):
+    config, _ = pinned.PYTHON_CASES[name]
+    (locked,) = json.loads(config.with_suffix(".lock.json").read_text())["datasets"]
+    assert bg.generate(config, "out", locked=True, workers=1).manifest["digest"] == locked["digest"]
+
+
 def test_pinned_digests_hold_on_an_old_cpu(tmp_path):
     old_cpu = {
         "NUMBA_CPU_NAME": "generic",
