@@ -15,8 +15,8 @@ from basicgym_cli.envs.registry import register_with_gymnasium
 
 if TYPE_CHECKING:
     from basicgym_cli.api import Dataset, Suite, evaluate, generate, load, load_suite
-    from basicgym_cli.envs.basic_bases import BaseRewardFunction, BaseStateTransitionFunction
-    from basicgym_cli.envs.gym_face import BasicEnv
+    from basicgym_cli.envs.basic.bases import BaseRewardFunction, BaseStateTransitionFunction
+    from basicgym_cli.envs.gymnasium_api import BasicEnv
     from basicgym_cli.envs.simple import SimpleEnv
 
 __all__ = [
@@ -40,9 +40,9 @@ __all__ = [
 
 # Loaded on first use, so that `--help` and `inspect` start without Numba.
 _MODULES = {
-    "BaseRewardFunction": "envs.basic_bases",
-    "BaseStateTransitionFunction": "envs.basic_bases",
-    "BasicEnv": "envs.gym_face",
+    "BaseRewardFunction": "envs.basic.bases",
+    "BaseStateTransitionFunction": "envs.basic.bases",
+    "BasicEnv": "envs.gymnasium_api",
     "SimpleEnv": "envs.simple",
 }
 

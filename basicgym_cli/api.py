@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, overload
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.dataset.manifest import is_suite, members, read_suite
 from basicgym_cli.dataset.reader import Reader
-from basicgym_cli.dataset.store import Place
+from basicgym_cli.dataset.store import Location
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Location = str | os.PathLike[str]
+Address = str | os.PathLike[str]
 
 
 class Dataset(Reader):
@@ -40,17 +40,17 @@ class Dataset(Reader):
 class Suite(Sequence[Dataset]):
     """The datasets of a sweep. Each has its swept values in `swept`."""
 
-    def __init__(self, folder: Location | Place) -> None:
-        self.place = Place.of(folder)
-        self.manifest = read_suite(self.place)
-        self._members = members(self.place)
+    def __init__(self, folder: Address | Location) -> None:
+        self.location = Location.of(folder)
+        self.manifest = read_suite(self.location)
+        self._members = members(self.location)
 
     @property
     def path(self) -> str:
-        return str(self.place)
+        return str(self.location)
 
     def __repr__(self) -> str:
-        return f"<Suite {self.place}: {len(self)} datasets>"
+        return f"<Suite {self.location}: {len(self)} datasets>"
 
     def __len__(self) -> int:
         return len(self._members)
@@ -76,21 +76,21 @@ class Suite(Sequence[Dataset]):
         return suite_inputs(list(self), Options(targets, bandwidth, discounted))
 
 
-def load(path: Location) -> Dataset:
+def load(path: Address) -> Dataset:
     """Open a dataset in a folder or at an address such as s3://bucket/name."""
     return Dataset(path)
 
 
-def load_suite(path: Location) -> Suite:
+def load_suite(path: Address) -> Suite:
     return Suite(path)
 
 
-def load_any(path: Location | Place) -> Dataset | Suite:
-    place = Place.of(path)
-    return Suite(place) if is_suite(place) else Dataset(place)
+def load_any(path: Address | Location) -> Dataset | Suite:
+    location = Location.of(path)
+    return Suite(location) if is_suite(location) else Dataset(location)
 
 
-def datasets_of(data: "Location | Dataset | Sequence[Dataset]") -> list[Dataset]:
+def datasets_of(data: "Address | Dataset | Sequence[Dataset]") -> list[Dataset]:
     found = load_any(data) if isinstance(data, str | os.PathLike) else data
     return [found] if isinstance(found, Dataset) else list(found)
 
@@ -102,8 +102,8 @@ def default_output(config: object) -> str:
 
 
 def generate(
-    config: Location | Mapping[str, Any],
-    out: Location | None = None,
+    config: Address | Mapping[str, Any],
+    out: Address | None = None,
     *,
     set: Mapping[str, Any] | Sequence[str] = (),
     workers: int | None = None,
@@ -112,18 +112,18 @@ def generate(
     ray: str | None = None,
 ) -> Dataset | Suite:
     """Write a dataset, or a suite if the config has a sweep. Options are as in the command."""
-    from basicgym_cli.config.source import Source
-    from basicgym_cli.run import generate as run
-    from basicgym_cli.run.session import Crew
+    from basicgym_cli.config.source import ConfigSource
+    from basicgym_cli.execution.executor import Executor
+    from basicgym_cli.workflows import generate as run
 
-    source = Source(config, set)
-    place = Place.of(default_output(config) if out is None else out)
-    run.generate(source, place, Crew(workers, ray), force, locked)
-    return load_any(place)
+    source = ConfigSource(config, set)
+    location = Location.of(default_output(config) if out is None else out)
+    run.generate(source, location, Executor(workers, ray), force, locked)
+    return load_any(location)
 
 
 def evaluate(
-    data: "Location | Dataset | Sequence[Dataset]",
+    data: "Address | Dataset | Sequence[Dataset]",
     estimators: Sequence[Any] | Mapping[str, Any] | None = None,
 ) -> "pd.DataFrame":
     """A row per dataset, target and estimator. `attrs` holds the `metrics` across them and `notes`.

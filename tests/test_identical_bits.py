@@ -12,7 +12,7 @@ from numpy._core._multiarray_umath import __cpu_dispatch__
 import basicgym_cli as bg
 import pinned
 from basicgym_cli.envs.registry import BUILT_IN
-from basicgym_cli.run.replay import stored_digest
+from basicgym_cli.workflows.replay import stored_digest
 from support import assert_same_rows
 
 EXPECTED = json.loads(pinned.PINNED.read_text())
@@ -69,6 +69,6 @@ def test_an_edit_to_a_callee_is_not_hidden_by_the_kernel_cache(tmp_path):
     package = shutil.copytree(bg.__path__[0], tmp_path / "basicgym_cli")
     step = "import basicgym_cli as bg; print(bg.BasicEnv().reset(seed=0)[0])"
     before, cached = (subprocess.check_output([sys.executable, "-c", step]) for _ in range(2))
-    callee = package / "core/portable.py"
+    callee = package / "numerics/portable.py"
     callee.write_text(callee.read_text().replace("0.6931471803691238", "0.79"))
     assert before == cached != subprocess.check_output([sys.executable, "-c", step])

@@ -37,27 +37,30 @@ def generate(
     Example: basicgym generate continuous.yaml --set episodes=1e6 -o datasets/large
     """
     from basicgym_cli.api import default_output
-    from basicgym_cli.config.source import Source
+    from basicgym_cli.config.source import ConfigSource
     from basicgym_cli.dataset.manifest import read_top
-    from basicgym_cli.dataset.store import Place
-    from basicgym_cli.run import generate as run
-    from basicgym_cli.run.session import Crew
+    from basicgym_cli.dataset.store import Location
+    from basicgym_cli.execution.executor import Executor
+    from basicgym_cli.workflows import generate as run
 
     started = time.monotonic()
-    source, place = Source(config, overrides or ()), Place.of(out or default_output(config))
-    made = run.generate(source, place, Crew(workers, ray, TerminalProgress()), force, locked)
+    source, location = (
+        ConfigSource(config, overrides or ()),
+        Location.of(out or default_output(config)),
+    )
+    made = run.generate(source, location, Executor(workers, ray, TerminalProgress()), force, locked)
     tell(f"done in {time.monotonic() - started:.1f} s" if made else "up to date: nothing to do")
-    top = read_top(place)
+    top = read_top(location)
     if as_json:
         keys = ("episodes", "rows", "digest", "true_values", "datasets")
         show_json(
-            {"path": str(place), "up_to_date": not made}
+            {"path": str(location), "up_to_date": not made}
             | {key: top[key] for key in keys if key in top}
         )
     else:
         suite = f"a suite of {len(top['datasets']):,}, " if "datasets" in top else ""
         show(
-            f"{place}: {suite}{top['episodes']:,} episodes, "
+            f"{location}: {suite}{top['episodes']:,} episodes, "
             f"{top['rows']:,} rows, digest {top['digest']}"
         )
 
@@ -67,10 +70,10 @@ def check(config: ConfigFile, overrides: Overrides = None) -> None:
 
     Example: basicgym check custom.yaml
     """
-    from basicgym_cli.config.source import Source
-    from basicgym_cli.run import check as checks
+    from basicgym_cli.config.source import ConfigSource
+    from basicgym_cli.workflows import check as checks
 
-    findings = checks.check(Source(config, overrides or ()))
+    findings = checks.check(ConfigSource(config, overrides or ()))
     for problem in findings.problems:
         show(f"problem: {problem}")
     if findings.problems:
@@ -88,8 +91,14 @@ def lock(config: ConfigFile, overrides: Overrides = None, workers: Workers = Non
 
     Example: basicgym lock continuous.yaml && basicgym generate continuous.yaml --locked
     """
-    from basicgym_cli.config.source import Source
-    from basicgym_cli.run.lock import write_lock
-    from basicgym_cli.run.session import Crew
+    from basicgym_cli.config.source import ConfigSource
+    from basicgym_cli.execution.executor import Executor
+    from basicgym_cli.workflows.lock import write_lock
 
-    show(str(write_lock(Source(config, overrides or ()), Crew(workers, None, TerminalProgress()))))
+    show(
+        str(
+            write_lock(
+                ConfigSource(config, overrides or ()), Executor(workers, None, TerminalProgress())
+            )
+        )
+    )

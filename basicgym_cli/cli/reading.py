@@ -18,14 +18,14 @@ def inspect(path: DatasetPath, as_json: AsJson = False) -> None:
     Example: basicgym inspect datasets/continuous
     """
     from basicgym_cli.dataset.manifest import members, read_manifest, read_top
-    from basicgym_cli.dataset.store import Place
+    from basicgym_cli.dataset.store import Location
 
-    place = Place.of(path)
-    top = read_top(place)
+    location = Location.of(path)
+    top = read_top(location)
     if "datasets" not in top:
         parts = [tables.overview(top), tables.true_values(top)]
     else:
-        manifests = {member.name: read_manifest(member) for member, _ in members(place)}
+        manifests = {member.name: read_manifest(member) for member, _ in members(location)}
         for entry in top["datasets"]:
             entry |= {
                 key: manifests[entry["name"]][key]
@@ -65,28 +65,28 @@ def verify(
     Example: basicgym verify datasets/custom --replay --config custom.yaml
     """
     from basicgym_cli.dataset import integrity
-    from basicgym_cli.dataset.store import Place
+    from basicgym_cli.dataset.store import Location
 
     if (config and not replay) or (overrides and not config):
         raise UsageError("--config goes with --replay, and --set with --config")
-    place = Place.of(path)
+    location = Location.of(path)
     try:
-        problems = integrity.problems(place)
+        problems = integrity.problems(location)
     except DatasetError as error:
         problems = [str(error)]
     if replay and not problems:
-        from basicgym_cli.config.source import Source
-        from basicgym_cli.run import replay as replaying
-        from basicgym_cli.run.session import Crew
+        from basicgym_cli.config.source import ConfigSource
+        from basicgym_cli.execution.executor import Executor
+        from basicgym_cli.workflows import replay as replaying
 
-        source = Source(config, overrides or ()) if config else None
-        problems = replaying.replay(place, source, Crew(workers, None, TerminalProgress()))
+        source = ConfigSource(config, overrides or ()) if config else None
+        problems = replaying.replay(location, source, Executor(workers, None, TerminalProgress()))
     if as_json:
-        show_json({"path": str(place), "ok": not problems, "problems": problems})
+        show_json({"path": str(location), "ok": not problems, "problems": problems})
     else:
         show("\n".join(problems) or f"ok: every file matches{', and so does the replay' * replay}")
     if problems:
-        tell(f"error: {place} failed verification: {problems[0]}")
+        tell(f"error: {location} failed verification: {problems[0]}")
         raise typer.Exit(1)
 
 
@@ -148,7 +148,7 @@ def report(
     from basicgym_cli.report.page import write_report
 
     data = load_any(path)
-    show(str(write_report(data, out or Path(f"{data.place.name}.html"), force)))
+    show(str(write_report(data, out or Path(f"{data.location.name}.html"), force)))
 
 
 def export(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from basicgym_cli.core.origin import name_of
+from basicgym_cli.usercode.loader import name_of
 
 HIDDEN = "<hidden>"
 _SECRET_KEY = re.compile(

@@ -6,12 +6,12 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from basicgym_cli.config import sweep
 from basicgym_cli.config.model import Config
-from basicgym_cli.core.contracts import Json
-from basicgym_cli.core.origin import Code
 from basicgym_cli.core.params import Params, imported, listed
+from basicgym_cli.core.types import Json
 from basicgym_cli.envs.params import MOOG, REGISTERED, USER_CLASS
 from basicgym_cli.envs.registry import BUILT_IN
 from basicgym_cli.policies.params import BASES, POLICIES
+from basicgym_cli.usercode.loader import Code
 
 
 class _Generator(GenerateJsonSchema):

@@ -64,7 +64,7 @@ def _assignments(overrides: Overrides) -> Iterator[tuple[str, Any]]:
         yield key.strip(), parse_yaml(value, f"--set {key}")[0]
 
 
-class Source:
+class ConfigSource:
     def __init__(self, config: ConfigLike, overrides: Overrides = ()) -> None:
         self._lines: dict[Key, int] = {}
         self._overridden: list[str] = []

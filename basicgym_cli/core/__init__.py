@@ -1,1 +1,1 @@
-"""What every layer shares: the batch contracts, spaces, noise, portable maths and errors."""
+"""What every layer shares: the contracts, spaces, errors and limits."""

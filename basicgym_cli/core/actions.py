@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from basicgym_cli.core import limits
-from basicgym_cli.core.contracts import Array
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.core.spaces import Field, leaves, nest
+from basicgym_cli.numerics.arrays import Array
 
 
 def _inward(bound: Array, towards: float) -> Array:

@@ -13,20 +13,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium
 import numpy as np
-from numpy.typing import NDArray
 
+from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.core.spaces import Field, observation_fields
+from basicgym_cli.core.types import Observation
+from basicgym_cli.numerics.arrays import Array
 
 if TYPE_CHECKING:
-    from basicgym_cli.core.actions import Actions
-    from basicgym_cli.core.noise import Noise
-
-Array = NDArray[Any]
-Json = dict[str, Any]
-Observation = tuple[Array, ...]
-# Named columns of whole episodes, shaped as above with rows in place of lanes.
-Rows = dict[str, Array]
+    from basicgym_cli.numerics.noise import Noise
 
 # Python code that works on arrays, and Python code that works on one sample at a time.
 BATCH_LANES, SAMPLE_LANES = 1024, 64

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Array, Observation
 from basicgym_cli.core.spaces import Field
+from basicgym_cli.core.types import Observation
+from basicgym_cli.numerics.arrays import Array
 
 
 def by_row(fields: Sequence[Field], obs: Observation) -> list[Array]:

@@ -1,1 +1,1 @@
-"""The stored format: columns, digest, files and manifest."""
+"""The stored format: columns, digest, files, manifest and publishing."""

@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from basicgym_cli.core import limits
-from basicgym_cli.core.contracts import Array, BatchEnv, Policy, Rows
+from basicgym_cli.core.contracts import BatchEnv, Policy
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.core.spaces import Field
+from basicgym_cli.core.types import Rows
+from basicgym_cli.numerics.arrays import Array
 
 NULL = "null"  # the dtype of a pscore that does not exist; stored as float64 nulls
 

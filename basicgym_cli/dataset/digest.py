@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from basicgym_cli.core.contracts import Array
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.dataset.columns import row_bytes
+from basicgym_cli.numerics.arrays import Array
 
 
 def power_of_two_below(value: float) -> int:

@@ -1,8 +1,8 @@
 """Checking stored files against their manifest."""
 
-from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.core.errors import BasicGymError
+from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.manifest import (
     MANIFEST,
     SUITE,
@@ -12,10 +12,10 @@ from basicgym_cli.dataset.manifest import (
     read_top,
     trusted,
 )
-from basicgym_cli.dataset.store import Place
+from basicgym_cli.dataset.store import Location
 
 
-def our_files(folder: Place) -> list[str]:
+def our_files(folder: Location) -> list[str]:
     """The files that we wrote here, by relative path, with manifests after what they list."""
     if not is_suite(folder):
         return [*(entry["name"] for entry in read_manifest(folder)["files"]), MANIFEST]
@@ -26,7 +26,9 @@ def our_files(folder: Place) -> list[str]:
     return [*names, SUITE]
 
 
-def _file_problems(folder: Place, manifest: Json, sizes: dict[str, int], prefix: str) -> list[str]:
+def _file_problems(
+    folder: Location, manifest: Json, sizes: dict[str, int], prefix: str
+) -> list[str]:
     owners = {entry["checksum"]: entry["name"] for entry in manifest["files"]}
 
     def problem(entry: Json) -> str | None:
@@ -44,7 +46,7 @@ def _file_problems(folder: Place, manifest: Json, sizes: dict[str, int], prefix:
     return list(filter(None, each(problem, manifest["files"])))
 
 
-def _member_problems(suite: Place, entry: Json, sizes: dict[str, int]) -> list[str]:
+def _member_problems(suite: Location, entry: Json, sizes: dict[str, int]) -> list[str]:
     name, folder = entry["name"], suite / entry["name"]
     try:
         manifest = trusted(read_manifest(folder), folder)
@@ -55,7 +57,7 @@ def _member_problems(suite: Place, entry: Json, sizes: dict[str, int]) -> list[s
     return _file_problems(folder, manifest, sizes, f"{name}/")
 
 
-def problems(folder: Place, extras: bool = True) -> list[str]:
+def problems(folder: Location, extras: bool = True) -> list[str]:
     """A line for each damaged, missing, swapped or extra file. A damaged manifest raises."""
     top, sizes = trusted(read_top(folder), folder), folder.files()
     if is_suite(folder):

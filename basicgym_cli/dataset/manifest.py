@@ -6,11 +6,11 @@ from typing import Any
 
 import xxhash
 
-from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import DatasetError, UsageError
 from basicgym_cli.core.spaces import Field
+from basicgym_cli.core.types import Json
 from basicgym_cli.core.versions import FORMAT_VERSION, VERSION
-from basicgym_cli.dataset.store import Place
+from basicgym_cli.dataset.store import Location
 
 MANIFEST, SUITE = "_manifest.json", "_suite.json"
 
@@ -30,7 +30,7 @@ def sealed(document: Json) -> Json:
     return {**rest, "checksum": json_hash(rest)}
 
 
-def trusted(document: Json, folder: Place) -> Json:
+def trusted(document: Json, folder: Location) -> Json:
     """A manifest or an index, unless it has changed since it was sealed."""
     if sealed(document) != document:
         file = folder / (SUITE if "datasets" in document else MANIFEST)
@@ -38,7 +38,7 @@ def trusted(document: Json, folder: Place) -> Json:
     return document
 
 
-def _read(folder: Place, name: str) -> Json:
+def _read(folder: Location, name: str) -> Json:
     try:
         document: Json = (folder / name).read_json()
         version = document["format_version"]
@@ -58,23 +58,23 @@ def _read(folder: Place, name: str) -> Json:
     return document
 
 
-def is_suite(folder: Place) -> bool:
+def is_suite(folder: Location) -> bool:
     return (folder / SUITE).is_file()
 
 
-def holds_data(folder: Place) -> bool:
+def holds_data(folder: Location) -> bool:
     return (folder / MANIFEST).is_file() or is_suite(folder)
 
 
-def refuse_inside_dataset(place: Place) -> None:
-    if place.is_local and holds_data(place.parent):
+def refuse_inside_dataset(location: Location) -> None:
+    if location.is_local and holds_data(location.parent):
         raise UsageError(
-            f"{place} would lie inside a dataset, where Parquet readers would take it for rows; "
+            f"{location} would lie inside a dataset, where Parquet readers would take it for rows; "
             "choose another place with -o"
         )
 
 
-def read_manifest(folder: Place) -> Json:
+def read_manifest(folder: Location) -> Json:
     if (folder / MANIFEST).is_file():
         return _read(folder, MANIFEST)
     if is_suite(folder):
@@ -90,19 +90,19 @@ def read_manifest(folder: Place) -> Json:
     raise DatasetError(f"{folder} is not a whole dataset: {MANIFEST} is missing")
 
 
-def read_suite(folder: Place) -> Json:
+def read_suite(folder: Location) -> Json:
     if not is_suite(folder):
         read_manifest(folder)
         raise UsageError(f"{folder} is one dataset, not a suite; use load")
     return _read(folder, SUITE)
 
 
-def read_top(folder: Place) -> Json:
+def read_top(folder: Location) -> Json:
     """The index of a suite, or else the manifest."""
     return read_suite(folder) if is_suite(folder) else read_manifest(folder)
 
 
-def members(folder: Place) -> list[tuple[Place, Json]]:
+def members(folder: Location) -> list[tuple[Location, Json]]:
     """Each dataset of a suite with its swept values; for one dataset, just that."""
     if not is_suite(folder):
         return [(folder, {})]

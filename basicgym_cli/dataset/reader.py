@@ -12,14 +12,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from basicgym_cli.core.actions import Actions
-from basicgym_cli.core.contracts import Array, Json
 from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.core.errors import DatasetError, UsageError, nearest
 from basicgym_cli.core.spaces import observation_fields, restore
+from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.columns import NULL, arrow_schema, field_array, to_array
 from basicgym_cli.dataset.info import schema_from_json
 from basicgym_cli.dataset.manifest import read_manifest, stored_fields
-from basicgym_cli.dataset.store import Place
+from basicgym_cli.dataset.store import Location
+from basicgym_cli.numerics.arrays import Array
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,13 +31,13 @@ _SMALL_ROWS = 20_000
 
 
 class _RowGroup(NamedTuple):
-    file: Place
+    file: Location
     metadata: pq.FileMetaData
     number: int
 
 
 @contextmanager
-def _reading(file: Place) -> Iterator[None]:
+def _reading(file: Location) -> Iterator[None]:
     try:
         yield
     except (OSError, pa.ArrowException, KeyError) as error:
@@ -47,20 +48,22 @@ def _reading(file: Place) -> Iterator[None]:
 class Reader:
     """A stored dataset, or some of its episodes. `manifest` always describes the whole."""
 
-    def __init__(self, folder: "str | os.PathLike[str] | Place", swept: Json | None = None) -> None:
-        self.place = Place.of(folder)
-        self.manifest = read_manifest(self.place)
+    def __init__(
+        self, folder: "str | os.PathLike[str] | Location", swept: Json | None = None
+    ) -> None:
+        self.location = Location.of(folder)
+        self.manifest = read_manifest(self.location)
         self.swept = swept or {}
         self.fields = {field.name: field for field in stored_fields(self.manifest)}
         self._chosen: Array | None = None
         self._checked: set[str] = set()  # shared with selections
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.place}: {self.n_episodes:,} episodes>"
+        return f"<{type(self).__name__} {self.location}: {self.n_episodes:,} episodes>"
 
     @property
     def path(self) -> str:
-        return str(self.place)
+        return str(self.location)
 
     @property
     def n_episodes(self) -> int:
@@ -130,7 +133,7 @@ class Reader:
         """Compare, once, the checksum of each local file whose episodes are all chosen."""
 
         def check(entry: Json) -> None:
-            with _reading(file := self.place / entry["name"]):
+            with _reading(file := self.location / entry["name"]):
                 if file.checksum() != entry["checksum"]:
                     raise OSError("its checksum is not the manifest's")
             self._checked.add(entry["name"])
@@ -138,7 +141,7 @@ class Reader:
         due = (
             entry
             for entry in self.manifest["files"]
-            if self.place.is_local
+            if self.location.is_local
             and entry["name"] not in self._checked
             and self._wanted(entry["first_episode"], entry["episodes"]) == entry["episodes"]
         )
@@ -146,7 +149,7 @@ class Reader:
 
     def _row_groups(self) -> Iterator[_RowGroup]:
         for entry in self.manifest["files"]:
-            first, file = entry["first_episode"], self.place / entry["name"]
+            first, file = entry["first_episode"], self.location / entry["name"]
             if not self._wanted(first, entry["episodes"]):
                 continue
             with _reading(file), file.open() as stream:

@@ -20,14 +20,14 @@ _LOCAL = fs.LocalFileSystem()
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     filesystem: fs.FileSystem
     path: str
     scheme: str = ""  # "s3://", or empty for the local disk
 
     @classmethod
-    def of(cls, where: "str | os.PathLike[str] | Place") -> "Place":
-        if isinstance(where, Place):
+    def of(cls, where: "str | os.PathLike[str] | Location") -> "Location":
+        if isinstance(where, Location):
             return where
         text = os.fspath(where).removeprefix("file://")
         if not (scheme := re.match(r"\w+://", text)):
@@ -42,8 +42,8 @@ class Place:
     def __str__(self) -> str:
         return self.scheme + self.path
 
-    def __truediv__(self, name: str) -> "Place":
-        return Place(self.filesystem, f"{self.path}/{name}" if name else self.path, self.scheme)
+    def __truediv__(self, name: str) -> "Location":
+        return Location(self.filesystem, f"{self.path}/{name}" if name else self.path, self.scheme)
 
     @property
     def is_local(self) -> bool:
@@ -54,8 +54,8 @@ class Place:
         return self.path.rpartition("/")[2]
 
     @property
-    def parent(self) -> "Place":
-        return Place(self.filesystem, self.path.rpartition("/")[0], self.scheme)
+    def parent(self) -> "Location":
+        return Location(self.filesystem, self.path.rpartition("/")[0], self.scheme)
 
     def _type(self) -> fs.FileType:
         return self.filesystem.get_file_info(self.path).type

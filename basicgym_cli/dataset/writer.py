@@ -8,10 +8,10 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from basicgym_cli.core.contracts import Array
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.dataset.columns import arrow_schema, to_table
 from basicgym_cli.dataset.digest import hash_pieces
+from basicgym_cli.numerics.arrays import Array
 
 # Codecs are slow on small random numbers; bit packing is faster and smaller.
 _ENCODINGS = {"int32": "DELTA_BINARY_PACKED", "int64": "DELTA_BINARY_PACKED", "bool": "PLAIN"}

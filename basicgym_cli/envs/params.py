@@ -6,24 +6,24 @@ from typing import Any
 
 from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.errors import ConfigError
-from basicgym_cli.core.origin import Origin
 from basicgym_cli.core.params import Params, imported, key
 from basicgym_cli.envs.registry import BUILT_IN, built_in_id
+from basicgym_cli.usercode.loader import Loader
 
 
 class EnvParams(Params):
     @abstractmethod
-    def build(self, origin: Origin) -> BatchEnv: ...
+    def build(self, loader: Loader) -> BatchEnv: ...
 
 
 class BuiltInParams(EnvParams):
     id: str = key("The env's id.")
 
     @abstractmethod
-    def rules(self, origin: Origin) -> BatchEnv: ...
+    def rules(self, loader: Loader) -> BatchEnv: ...
 
-    def build(self, origin: Origin) -> BatchEnv:
-        env = self.rules(origin)
+    def build(self, loader: Loader) -> BatchEnv:
+        env = self.rules(loader)
         env.time_limit = env.time_limit or BUILT_IN[self.id].time_limit
         return env
 

@@ -12,7 +12,7 @@ class Entry(NamedTuple):
     defaults: dict[str, Any] = {}  # noqa: RUF012
 
 
-_BASIC = "basic:BasicParams"
+_BASIC = "basic.env:BasicParams"
 
 BUILT_IN = {
     "BasicEnv": Entry(
@@ -22,28 +22,32 @@ BUILT_IN = {
     "BasicEnv-discrete-v0": Entry(
         _BASIC, None, "BasicEnv with discrete actions", {"action_type": "discrete"}
     ),
-    "CartPole-v0": Entry("cartpole:CartPoleParams", 200, "balance a pole on a cart"),
-    "CartPole-v1": Entry("cartpole:CartPoleParams", 500, "balance a pole on a cart"),
+    "CartPole-v0": Entry("classic.cartpole:CartPoleParams", 200, "balance a pole on a cart"),
+    "CartPole-v1": Entry("classic.cartpole:CartPoleParams", 500, "balance a pole on a cart"),
     "Pendulum-v0": Entry(
-        "pendulum:PendulumParams",
+        "classic.pendulum:PendulumParams",
         200,
         "swing a pendulum up; the angle moves before the speed is clipped",
     ),
-    "Pendulum-v1": Entry("pendulum:PendulumParams", 200, "swing a pendulum up"),
-    "MountainCar-v0": Entry("mountain_car:MountainCarParams", 200, "drive a weak car up a hill"),
+    "Pendulum-v1": Entry("classic.pendulum:PendulumParams", 200, "swing a pendulum up"),
+    "MountainCar-v0": Entry(
+        "classic.mountain_car:MountainCarParams", 200, "drive a weak car up a hill"
+    ),
     "MountainCarContinuous-v0": Entry(
-        "mountain_car_continuous:ContinuousCarParams",
+        "classic.mountain_car_continuous:ContinuousCarParams",
         999,
         "the same hill with a continuous throttle",
     ),
     "MountainCar-minimal-v0": Entry(
-        "mountain_car_minimal:MinimalCarParams", 200, "MinimalRLCore.jl's mountain car"
+        "classic.mountain_car_minimal:MinimalCarParams", 200, "MinimalRLCore.jl's mountain car"
     ),
-    "Acrobot-v1": Entry("acrobot:AcrobotParams", 500, "swing a two-link arm above a line"),
+    "Acrobot-v1": Entry("classic.acrobot:AcrobotParams", 500, "swing a two-link arm above a line"),
     "Racetrack-v0": Entry(
-        "racetrack:RacetrackParams", 1000, "drive to the goal on a grid; exact values"
+        "tabular.racetrack:RacetrackParams", 1000, "drive to the goal on a grid; exact values"
     ),
-    "Graph-v0": Entry("graph:GraphParams", None, "the COBS benchmark's chain; exact values"),
+    "Graph-v0": Entry(
+        "tabular.graph:GraphParams", None, "the COBS benchmark's chain; exact values"
+    ),
 }
 
 
@@ -60,7 +64,7 @@ def register_with_gymnasium() -> None:
             if name not in gymnasium.registry:
                 gymnasium.register(
                     name,
-                    "basicgym_cli.envs.gym_face:BuiltInEnv",
+                    "basicgym_cli.envs.gymnasium_api:BuiltInEnv",
                     max_episode_steps=entry.time_limit,
                     kwargs={"env_id": env_id},
                 )

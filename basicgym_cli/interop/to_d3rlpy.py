@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from basicgym_cli.core import features
-from basicgym_cli.core.contracts import Array
 from basicgym_cli.core.errors import UsageError, require
 from basicgym_cli.dataset.reader import Arrays, Reader
+from basicgym_cli.numerics.arrays import Array
 
 
 class _Block(NamedTuple):

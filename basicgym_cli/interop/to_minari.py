@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 from gymnasium import spaces
 
-from basicgym_cli.core.contracts import Array
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.progress import Progress
 from basicgym_cli.core.spaces import leaves, nest
 from basicgym_cli.dataset.columns import field_array
 from basicgym_cli.dataset.manifest import refuse_inside_dataset
 from basicgym_cli.dataset.reader import Reader
-from basicgym_cli.dataset.store import Place
+from basicgym_cli.dataset.store import Location
+from basicgym_cli.numerics.arrays import Array
 
 _NATIVE = ("episode", "step", "action", "reward", "terminated", "truncated")
 
@@ -106,7 +106,7 @@ def export_minari(dataset: Reader, destination: Path, progress: Progress) -> Pat
 
     if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
         raise UsageError(f"{destination} exists; choose a new folder")
-    refuse_inside_dataset(Place.of(destination))
+    refuse_inside_dataset(Location.of(destination))
     _refuse_unstorable_keys(dataset)
     destination = destination.resolve()
     destination.parent.mkdir(parents=True, exist_ok=True)

@@ -18,9 +18,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from basicgym_cli.core import features
-from basicgym_cli.core.contracts import Array, Json
 from basicgym_cli.core.errors import UsageError, nearest, require
+from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.reader import Reader
+from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.action_moments import centred_cdf
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.estimators import q_model

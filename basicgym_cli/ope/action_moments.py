@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from basicgym_cli.core.actions import Actions
-from basicgym_cli.core.contracts import Array
-from basicgym_cli.core.jit import kernel
-from basicgym_cli.core.portable import erf
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
+from basicgym_cli.numerics.portable import erf
 
 
 @kernel

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Array
-from basicgym_cli.core.jit import kernel
 from basicgym_cli.dataset.columns import row_bytes
 from basicgym_cli.dataset.reader import Reader
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
 
 _CHUNK_ROWS, _CHUNK_BYTES = 1 << 20, 96 << 20
 

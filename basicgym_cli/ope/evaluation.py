@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from basicgym_cli.config.sweep import folder_names
-from basicgym_cli.core.contracts import Json
 from basicgym_cli.core.errors import UsageError, blaming, nearest
-from basicgym_cli.core.origin import Origin, name_of
-from basicgym_cli.core.results import numbers
+from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.manifest import json_hash, trusted
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.ope.estimators import NAMES, estimate, valid_names
 from basicgym_cli.ope.intervals import Estimate
 from basicgym_cli.ope.metrics import metrics
+from basicgym_cli.usercode.loader import Loader, name_of
+from basicgym_cli.usercode.results import numbers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +58,7 @@ def _choose(estimators: Estimators) -> tuple[list[str], dict[str, UserEstimator]
                 )
             ours.append(given.lower())
             continue
-        function = Origin(Path.cwd()).load(given)
+        function = Loader(Path.cwd()).load(given)
         if not callable(function):
             raise UsageError(f"the estimator {given} is not a function")
         name = label or name_of(function)
@@ -79,7 +79,7 @@ def setting_names(datasets: Sequence[Reader]) -> list[str]:
     for key, dataset in zip(keys, datasets, strict=True):
         if key not in names:
             swept = {name: value for name, value in dataset.swept.items() if name != "seed"}
-            unswept = "all" if is_one_setting else dataset.place.name
+            unswept = "all" if is_one_setting else dataset.location.name
             name = folder_names([swept])[0] if swept else unswept
             names[key] = f"{name}_{len(names)}" if name in names.values() else name
     return [names[key] for key in keys]
@@ -90,7 +90,7 @@ def _ask_user(name: str, function: UserEstimator, dataset: Reader, target: str) 
     blind.manifest = copy.deepcopy(
         {key: value for key, value in dataset.manifest.items() if key != "true_values"}
     )
-    who = f"the estimator {name}, on {dataset.place.name} and target {target},"
+    who = f"the estimator {name}, on {dataset.location.name} and target {target},"
     with blaming(who):
         result = function(blind, target)
     return Estimate(float(numbers(who, result, ())))
@@ -99,18 +99,18 @@ def _ask_user(name: str, function: UserEstimator, dataset: Reader, target: str) 
 def _weight_notes(manifest: Json, target: str) -> list[str]:
     summary = manifest["summary"]
     if summary["effective_sample_size"][target] < min(_FEW_EPISODES, manifest["episodes"] / 2):
-        doubt = f"the weights rest on fewer than {_FEW_EPISODES} effective episodes"
+        finding = f"the weights rest on fewer than {_FEW_EPISODES} effective episodes"
     elif not 0.5 < summary["mean_weight"][target] < 2:
-        doubt = "the weights average far from 1, as the logs miss much of what it does"
+        finding = "the weights average far from 1, as the logs miss much of what it does"
     else:
         return []
-    return [f"target {target}: {doubt}, so weighted estimates and their intervals are unreliable"]
+    return [f"target {target}: {finding}, so weighted estimates and their intervals are unreliable"]
 
 
 def _evaluate_one(
     dataset: Reader, ours: list[str], theirs: dict[str, UserEstimator], notes: list[str]
 ) -> list[Json]:
-    manifest, wanted, rows = trusted(dataset.manifest, dataset.place), {}, []
+    manifest, wanted, rows = trusted(dataset.manifest, dataset.location), {}, []
     sizes = (
         manifest["summary"]["effective_sample_size"]
         if dataset.n_episodes == manifest["episodes"]
@@ -132,7 +132,7 @@ def _evaluate_one(
             if values[0] is None:
                 cause = "it is not finite" if name in own else "the weights are all 0 or overflow"
                 notes.append(f"target {target}: {name} is left out where {cause}")
-            cells = [dataset.place.name, target, name, *values, truth["value"]]
+            cells = [dataset.location.name, target, name, *values, truth["value"]]
             rows.append(
                 dict(zip(_COLUMNS, cells, strict=True))
                 | {"true_stderr": truth["stderr"], "effective_sample_size": sizes.get(target)}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Array
+from basicgym_cli.numerics.arrays import Array
 
 _EXACT_T = {1: 12.706205, 2: 4.302653, 3: 3.182446}
 

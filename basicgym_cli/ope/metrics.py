@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Array, Json
+from basicgym_cli.core.types import Json
+from basicgym_cli.numerics.arrays import Array
 
 _TOP_K = (1, 2, 3, 5, 10)
 

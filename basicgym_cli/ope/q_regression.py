@@ -8,8 +8,8 @@ their squares, so that the mean under the target follows exactly from two moment
 import numpy as np
 
 from basicgym_cli.core import features
-from basicgym_cli.core.contracts import Array
-from basicgym_cli.core.jit import kernel
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
 from basicgym_cli.ope.action_moments import action_moments
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.q_values import Folds, QValues

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Array
-from basicgym_cli.core.jit import kernel
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.q_values import Folds, QValues
 

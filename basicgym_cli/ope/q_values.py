@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Array
+from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.intervals import Estimate, jackknife_variance
 

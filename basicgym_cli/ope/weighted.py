@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Array, Json
-from basicgym_cli.core.jit import kernel
+from basicgym_cli.core.types import Json
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.intervals import Estimate, jackknife_variance
-from basicgym_cli.run.tally import moments, pooled
+from basicgym_cli.planning.tally import moments, pooled
 
 _MOST_GROUPS, _FEWEST_GROUPS, _CELLS = 1024, 20, 1 << 18
 

@@ -6,14 +6,16 @@ from typing import Annotated
 import numpy as np
 from pydantic import BeforeValidator
 
-from basicgym_cli.core import noise as streams
-from basicgym_cli.core.contracts import Array, BatchEnv, Observation, Policy
+from basicgym_cli.core.contracts import BatchEnv, Policy
 from basicgym_cli.core.errors import ConfigError
-from basicgym_cli.core.noise import Noise
-from basicgym_cli.core.origin import Origin
 from basicgym_cli.core.params import Probability, key, listed
+from basicgym_cli.core.types import Observation
+from basicgym_cli.numerics import noise as streams
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.policies.discrete import DiscretePolicy
 from basicgym_cli.policies.params import PolicyParams
+from basicgym_cli.usercode.loader import Loader
 
 
 class CategoricalParams(PolicyParams):
@@ -24,7 +26,7 @@ class CategoricalParams(PolicyParams):
         "One per action, summing to 1."
     )
 
-    def make(self, env: BatchEnv, origin: Origin) -> Policy:
+    def make(self, env: BatchEnv, loader: Loader) -> Policy:
         total = math.fsum(self.probs)
         if len(self.probs) != env.actions.size:
             raise ConfigError(

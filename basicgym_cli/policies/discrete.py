@@ -4,10 +4,12 @@ from abc import abstractmethod
 
 import numpy as np
 
-from basicgym_cli.core import noise as streams
-from basicgym_cli.core.contracts import Array, Observation, Policy
-from basicgym_cli.core.jit import kernel
-from basicgym_cli.core.noise import Noise
+from basicgym_cli.core.contracts import Policy
+from basicgym_cli.core.types import Observation
+from basicgym_cli.numerics import noise as streams
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
+from basicgym_cli.numerics.noise import Noise
 
 
 @kernel

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from basicgym_cli.core import noise as streams
-from basicgym_cli.core.contracts import Array, Base, BatchEnv, Observation, Policy
-from basicgym_cli.core.jit import kernel
-from basicgym_cli.core.noise import Noise
-from basicgym_cli.core.origin import Origin
+from basicgym_cli.core.contracts import Base, BatchEnv, Policy
 from basicgym_cli.core.params import Probability, key
+from basicgym_cli.core.types import Observation
+from basicgym_cli.numerics import noise as streams
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
+from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.policies.discrete import DiscretePolicy
 from basicgym_cli.policies.params import Based, BasedParams
+from basicgym_cli.usercode.loader import Loader
 
 
 class EpsilonGreedyParams(BasedParams):
@@ -18,8 +20,8 @@ class EpsilonGreedyParams(BasedParams):
     actions = "discrete"
     epsilon: Probability = key("Chance of a uniformly drawn action.")
 
-    def make(self, env: BatchEnv, origin: Origin) -> Policy:
-        return EpsilonGreedy(self.build_base(env, origin), self.epsilon, env.actions.size)
+    def make(self, env: BatchEnv, loader: Loader) -> Policy:
+        return EpsilonGreedy(self.build_base(env, loader), self.epsilon, env.actions.size)
 
 
 @kernel

@@ -6,16 +6,18 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, field_serializer
 
-from basicgym_cli.core import noise as streams
 from basicgym_cli.core.actions import Actions
-from basicgym_cli.core.contracts import Array, Base, BatchEnv, Observation, Policy
+from basicgym_cli.core.contracts import Base, BatchEnv, Policy
 from basicgym_cli.core.errors import ConfigError
-from basicgym_cli.core.jit import kernel
-from basicgym_cli.core.noise import Noise
-from basicgym_cli.core.origin import Origin
 from basicgym_cli.core.params import Scale, key, listed
-from basicgym_cli.core.portable import clip, erf, erfinv, exp, log
+from basicgym_cli.core.types import Observation
+from basicgym_cli.numerics import noise as streams
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
+from basicgym_cli.numerics.noise import Noise
+from basicgym_cli.numerics.portable import clip, erf, erfinv, exp, log
 from basicgym_cli.policies.params import Based, BasedParams
+from basicgym_cli.usercode.loader import Loader
 
 
 class GaussianParams(BasedParams):
@@ -30,13 +32,13 @@ class GaussianParams(BasedParams):
     def _as_written(self, sigma: list[float]) -> Any:
         return sigma[0] if len(sigma) == 1 else sigma
 
-    def make(self, env: BatchEnv, origin: Origin) -> Policy:
+    def make(self, env: BatchEnv, loader: Loader) -> Policy:
         size = env.actions.size
         if len(self.sigma) not in (1, size):
             raise ConfigError(
                 f"has {len(self.sigma)} entries for {size} action dimensions", "sigma"
             )
-        sigma, base = np.broadcast_to(self.sigma, size), self.build_base(env, origin)
+        sigma, base = np.broadcast_to(self.sigma, size), self.build_base(env, loader)
         if base.draws_center:
             raise ConfigError(
                 "this model draws its action at random, so noise around it has no known density; "

@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from basicgym_cli.core.contracts import Base, BatchEnv, Policy
 from basicgym_cli.core.errors import ConfigError, nearest, under
-from basicgym_cli.core.origin import Origin
 from basicgym_cli.core.params import Params, imported, key
+from basicgym_cli.usercode.loader import Loader
 
 POLICIES = {
     "uniform": "policies.uniform:UniformParams",
@@ -23,9 +23,9 @@ POLICIES = {
     "python": "policies.python:PythonPolicyParams",
 }
 BASES = {
-    "expert": "policies.expert:ExpertParams",
-    "linear": "policies.linear:LinearParams",
-    "d3rlpy": "policies.d3rlpy_model:D3rlpyParams",
+    "expert": "policies.bases.expert:ExpertParams",
+    "linear": "policies.bases.linear:LinearParams",
+    "d3rlpy": "policies.bases.d3rlpy_model:D3rlpyParams",
     "python": "policies.python:PythonBaseParams",
 }
 
@@ -45,7 +45,7 @@ class BaseParams(Params):
     type: str = key("The kind of base.")
 
     @abstractmethod
-    def build(self, env: BatchEnv, origin: Origin) -> Base: ...
+    def build(self, env: BatchEnv, loader: Loader) -> Base: ...
 
 
 class PolicyParams(Params):
@@ -53,9 +53,9 @@ class PolicyParams(Params):
     actions: ClassVar[str] = "both"  # or "discrete", or "continuous"
 
     @abstractmethod
-    def make(self, env: BatchEnv, origin: Origin) -> Policy: ...
+    def make(self, env: BatchEnv, loader: Loader) -> Policy: ...
 
-    def build(self, env: BatchEnv, origin: Origin) -> Policy:
+    def build(self, env: BatchEnv, loader: Loader) -> Policy:
         kind = "discrete" if env.actions.discrete else "continuous"
         if self.actions not in ("both", kind):
             fitting = [
@@ -66,7 +66,7 @@ class PolicyParams(Params):
                 f"Allowed: {', '.join(fitting)}",
                 "type",
             )
-        return self.make(env, origin)
+        return self.make(env, loader)
 
 
 AnyBase = Annotated[SerializeAsAny[BaseParams], BeforeValidator(partial(_parse_typed, BASES))]
@@ -80,9 +80,9 @@ class BasedParams(PolicyParams):
         "What scores the actions or gives the central one.", "expert", validate_default=True
     )
 
-    def build_base(self, env: BatchEnv, origin: Origin) -> Base:
+    def build_base(self, env: BatchEnv, loader: Loader) -> Base:
         with under("base"):
-            return self.base.build(env, origin)
+            return self.base.build(env, loader)
 
 
 class Based(Policy):

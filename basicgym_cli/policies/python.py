@@ -3,24 +3,18 @@
 import numpy as np
 
 from basicgym_cli.core import features
-from basicgym_cli.core import noise as streams
-from basicgym_cli.core.contracts import (
-    BATCH_LANES,
-    Array,
-    Base,
-    BatchEnv,
-    Component,
-    Observation,
-    Policy,
-)
+from basicgym_cli.core.contracts import BATCH_LANES, Base, BatchEnv, Component, Policy
 from basicgym_cli.core.errors import ConfigError, blaming, under
-from basicgym_cli.core.noise import Noise
-from basicgym_cli.core.origin import Code, Origin, construct, name_of
-from basicgym_cli.core.results import finite, numbers, refuse_where
-from basicgym_cli.core.seeding import generators_in, reseed
 from basicgym_cli.core.spaces import nest
+from basicgym_cli.core.types import Observation
+from basicgym_cli.numerics import noise as streams
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.policies.discrete import DiscretePolicy
 from basicgym_cli.policies.params import BaseParams, PolicyParams
+from basicgym_cli.usercode.loader import Code, Loader, construct, name_of
+from basicgym_cli.usercode.results import finite, numbers, refuse_where
+from basicgym_cli.usercode.seeding import generators_in, reseed
 
 
 class PythonPolicyParams(Code, PolicyParams):
@@ -28,23 +22,23 @@ class PythonPolicyParams(Code, PolicyParams):
 
     actions = "discrete"
 
-    def make(self, env: BatchEnv, origin: Origin) -> Policy:
-        return _PythonPolicy(self, env, origin)
+    def make(self, env: BatchEnv, loader: Loader) -> Policy:
+        return _PythonPolicy(self, env, loader)
 
 
 class PythonBaseParams(Code, BaseParams):
     """Your function, or class of callables, from a batch of observations to scores or actions."""
 
-    def build(self, env: BatchEnv, origin: Origin) -> Base:
-        return _PythonBase(self, env, origin)
+    def build(self, env: BatchEnv, loader: Loader) -> Base:
+        return _PythonBase(self, env, loader)
 
 
 class _UserFunction(Component):
     lanes = BATCH_LANES
 
-    def __init__(self, code: Code, env: BatchEnv, origin: Origin) -> None:
+    def __init__(self, code: Code, env: BatchEnv, loader: Loader) -> None:
         with under("class"):
-            found = code.load(origin)
+            found = code.load(loader)
         is_class = isinstance(found, type)
         self._function = construct(found, code.args) if is_class else found
         self._args = {} if is_class else code.args

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Array, Base, BatchEnv, Observation, Policy
-from basicgym_cli.core.jit import kernel
-from basicgym_cli.core.origin import Origin
+from basicgym_cli.core.contracts import Base, BatchEnv, Policy
 from basicgym_cli.core.params import Temperature, key
-from basicgym_cli.core.portable import exp
+from basicgym_cli.core.types import Observation
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
+from basicgym_cli.numerics.portable import exp
 from basicgym_cli.policies.discrete import DiscretePolicy
 from basicgym_cli.policies.params import Based, BasedParams
+from basicgym_cli.usercode.loader import Loader
 
 
 class SoftmaxParams(BasedParams):
@@ -17,8 +19,8 @@ class SoftmaxParams(BasedParams):
     actions = "discrete"
     tau: Temperature = key("Temperature; lower is greedier.")
 
-    def make(self, env: BatchEnv, origin: Origin) -> Policy:
-        return _Softmax(self.build_base(env, origin), self.tau)
+    def make(self, env: BatchEnv, loader: Loader) -> Policy:
+        return _Softmax(self.build_base(env, loader), self.tau)
 
 
 @kernel

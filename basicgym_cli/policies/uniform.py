@@ -4,20 +4,22 @@ import math
 
 import numpy as np
 
-from basicgym_cli.core import noise as streams
 from basicgym_cli.core.actions import Actions
-from basicgym_cli.core.contracts import Array, BatchEnv, Observation, Policy
+from basicgym_cli.core.contracts import BatchEnv, Policy
 from basicgym_cli.core.errors import ConfigError
-from basicgym_cli.core.noise import Noise
-from basicgym_cli.core.origin import Origin
+from basicgym_cli.core.types import Observation
+from basicgym_cli.numerics import noise as streams
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.policies.discrete import DiscretePolicy
 from basicgym_cli.policies.params import PolicyParams
+from basicgym_cli.usercode.loader import Loader
 
 
 class UniformParams(PolicyParams):
     """Every action equally likely."""
 
-    def make(self, env: BatchEnv, origin: Origin) -> Policy:
+    def make(self, env: BatchEnv, loader: Loader) -> Policy:
         if env.actions.discrete:
             return _UniformChoice(env.actions.size)
         if not env.actions.bounded:

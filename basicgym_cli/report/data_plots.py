@@ -8,8 +8,8 @@ from matplotlib.colors import LogNorm
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from basicgym_cli.core import features
-from basicgym_cli.core.contracts import Array
-from basicgym_cli.envs.track_file import COLOURS
+from basicgym_cli.envs.tabular.track_file import COLOURS
+from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.report.drawing import BLUE, Picture, label, new_figure, picture
 

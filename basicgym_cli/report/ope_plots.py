@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from basicgym_cli.core.contracts import Json
+from basicgym_cli.core.types import Json
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.estimators import why_no_weights
 from basicgym_cli.ope.metrics import accuracy, grouped

@@ -11,7 +11,7 @@ from basicgym_cli.api import Dataset, Suite
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.dataset.columns import row_bytes
 from basicgym_cli.dataset.manifest import refuse_inside_dataset
-from basicgym_cli.dataset.store import Place
+from basicgym_cli.dataset.store import Location
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.evaluation import Evaluation, evaluate_all
 from basicgym_cli.report import tables
@@ -73,7 +73,7 @@ def _dataset_sections(dataset: Dataset, title: str) -> list[Section]:
 
 
 def _suite_sections(suite: Suite) -> list[Section]:
-    datasets = {dataset.place.name: dataset for dataset in suite}
+    datasets = {dataset.location.name: dataset for dataset in suite}
     work = sum(d.manifest["rows"] * len(d.manifest["config"]["targets"]) for d in datasets.values())
     # One share for all, so that a sweep over `episodes` keeps its shape.
     share = min(1.0, _SUITE_ROWS / max(work, 1))
@@ -100,7 +100,7 @@ def _suite_sections(suite: Suite) -> list[Section]:
 
 
 def write_report(data: Dataset | Suite, out: Path, force: bool) -> Path:
-    refuse_inside_dataset(Place.of(out))
+    refuse_inside_dataset(Location.of(out))
     if out.is_dir():
         raise UsageError(f"{out} is a folder; name a file, such as report.html")
     if out.is_file() and not force:
@@ -119,5 +119,5 @@ def write_report(data: Dataset | Suite, out: Path, force: bool) -> Path:
         Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True
     )
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(template.render(name=data.place.name, sections=sections), "utf-8", "replace")
+    out.write_text(template.render(name=data.location.name, sections=sections), "utf-8", "replace")
     return out

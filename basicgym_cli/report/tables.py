@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from basicgym_cli.core.contracts import Json
+from basicgym_cli.core.types import Json
 
 Table = list[list[str]]
 

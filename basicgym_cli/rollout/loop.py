@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from basicgym_cli.core import limits
-from basicgym_cli.core import noise as streams
-from basicgym_cli.core.contracts import Array, BatchEnv, Policy, fewest_lanes
+from basicgym_cli.core.contracts import BatchEnv, Policy, fewest_lanes
 from basicgym_cli.core.errors import ConfigError, UserCodeError
-from basicgym_cli.core.jit import kernel
-from basicgym_cli.core.noise import Noise
-from basicgym_cli.core.seeding import global_generators, reseed
 from basicgym_cli.core.spaces import Field
+from basicgym_cli.numerics import noise as streams
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
+from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.rollout.tape import LENGTH, STAY, TERMINATED, TRUNCATED, Tape
+from basicgym_cli.usercode.seeding import global_generators, reseed
 
 
 def declared_horizon(env: BatchEnv) -> int | None:

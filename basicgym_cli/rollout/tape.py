@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from basicgym_cli.core.contracts import Array, Observation, Rows, Step
-from basicgym_cli.core.jit import kernel
+from basicgym_cli.core.contracts import Step
 from basicgym_cli.core.spaces import Field
+from basicgym_cli.core.types import Observation, Rows
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import kernel
 
 # Per episode: its steps, the steps for which its lane stayed in the batch, and how it ended.
 LENGTH, STAY, TERMINATED, TRUNCATED = range(4)

@@ -10,10 +10,10 @@ from gymnasium import spaces, wrappers
 
 from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.errors import ConfigError, UserCodeError
-from basicgym_cli.core.origin import name_of
-from basicgym_cli.core.seeding import generators_in
 from basicgym_cli.core.spaces import describe, restore
 from basicgym_cli.envs.simple import SimpleEnv
+from basicgym_cli.usercode.loader import name_of
+from basicgym_cli.usercode.seeding import generators_in
 
 Result = tuple[Any, Any, Any, Any, Any]
 

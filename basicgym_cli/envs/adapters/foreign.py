@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from basicgym_cli.core import noise as streams
-from basicgym_cli.core.contracts import SAMPLE_LANES, Array, Base, BatchEnv, Observation, Step
+from basicgym_cli.core.contracts import SAMPLE_LANES, Base, BatchEnv, Step
 from basicgym_cli.core.errors import USER_FAILURES, ConfigError, UserCodeError, blaming
-from basicgym_cli.core.noise import Noise
-from basicgym_cli.core.results import finite, numbers
-from basicgym_cli.core.seeding import global_fingerprints, global_generators, reseed, same_world
+from basicgym_cli.core.types import Observation
 from basicgym_cli.envs.adapters.drivers import Driver
 from basicgym_cli.envs.adapters.observations import ObservationCopier
+from basicgym_cli.numerics import noise as streams
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.noise import Noise
+from basicgym_cli.usercode.results import finite, numbers
+from basicgym_cli.usercode.seeding import global_fingerprints, global_generators, reseed, same_world
 
 
 class Foreign(BatchEnv):

@@ -7,8 +7,8 @@ import numpy as np
 
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.envs.adapters.drivers import without_bookkeeping
-from basicgym_cli.envs.table import Table
-from basicgym_cli.envs.tabular import Tabular
+from basicgym_cli.envs.tabular.env import Tabular
+from basicgym_cli.envs.tabular.table import Table
 
 _TABLE_CLASSES = {
     "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.errors import ConfigError, require, under
-from basicgym_cli.core.origin import Origin
 from basicgym_cli.core.params import key
 from basicgym_cli.envs.adapters.drivers import DmDriver
 from basicgym_cli.envs.adapters.foreign import Foreign
 from basicgym_cli.envs.params import EnvParams
+from basicgym_cli.usercode.loader import Loader
 
 _DEMOS = "moog_demos.example_configs"
 
@@ -22,16 +22,16 @@ class MoogParams(EnvParams):
     game: str = key("A demo's name (pong), a module or a file with get_config(level).")
     level: Any = key("Passed to get_config.", 0)
 
-    def build(self, origin: Origin) -> BatchEnv:
-        origin.trust("a MOOG game")
+    def build(self, loader: Loader) -> BatchEnv:
+        loader.trust("a MOOG game")
         environment = require("moog.environment", "moog").Environment
-        origin.sources.add_package("moog")
+        loader.dependencies.add_package("moog")
         with under("game"):
             is_demo = self.game.isidentifier() and any(
                 (path / f"{self.game}.py").exists()
                 for path in map(Path, require(_DEMOS, "moog").__path__)
             )
-            game = origin.module(f"{_DEMOS}.{self.game}" if is_demo else self.game)
+            game = loader.module(f"{_DEMOS}.{self.game}" if is_demo else self.game)
             if not hasattr(game, "get_config"):
                 raise ConfigError(f"{self.game} has no get_config(level)")
         env = Foreign(lambda: _MoogDriver(lambda: environment(**game.get_config(self.level))))

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from basicgym_cli.core.contracts import Array, Observation
 from basicgym_cli.core.errors import UserCodeError
-from basicgym_cli.core.results import numbers, refuse_where
 from basicgym_cli.core.spaces import Field, leaves
+from basicgym_cli.core.types import Observation
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.usercode.results import numbers, refuse_where
 
 Store = Callable[[int, Any], None]
 

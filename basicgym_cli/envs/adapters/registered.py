@@ -12,13 +12,13 @@ from pydantic import ConfigDict
 
 from basicgym_cli.core.contracts import Base, BatchEnv
 from basicgym_cli.core.errors import BasicGymError, ConfigError, blaming, nearest, under
-from basicgym_cli.core.origin import Origin
 from basicgym_cli.core.params import AnyCase, key
 from basicgym_cli.envs.adapters.drivers import Driver, GymDriver
 from basicgym_cli.envs.adapters.foreign import Foreign
 from basicgym_cli.envs.adapters.gym_tables import GymTable, is_table
 from basicgym_cli.envs.params import EnvParams, parse_env
 from basicgym_cli.envs.registry import BUILT_IN, built_in_id
+from basicgym_cli.usercode.loader import Loader
 
 
 def _look_up(registry: dict[str, Any], name: str) -> Any:
@@ -39,11 +39,11 @@ class RegisteredParams(EnvParams):
         "Step Gymnasium's own class, even if the id is built in or a table.", None
     )
 
-    def _spec(self, origin: Origin) -> Any:
+    def _spec(self, loader: Loader) -> Any:
         module, _, name = self.id.rpartition(":")
         if module:
-            origin.module(module)
-        spec = origin.registered or _look_up(gymnasium.registry, name)
+            loader.module(module)
+        spec = loader.registered or _look_up(gymnasium.registry, name)
         if spec is None and importlib.util.find_spec("gym"):
             spec = _look_up(importlib.import_module("gym").envs.registry, name)
         if spec is None:
@@ -53,25 +53,27 @@ class RegisteredParams(EnvParams):
                 "module:Id-v0 for one that a module registers, or {class: file.py:Name}"
             )
         if not module:
-            origin.registered = spec
+            loader.registered = spec
         return spec
 
-    def _note_sources(self, spec: Any, origin: Origin) -> None:
+    def _note_sources(self, spec: Any, loader: Loader) -> None:
         kwargs = {**spec.kwargs, **(self.model_extra or {})}
-        origin.arguments(kwargs)
-        origin.sources.settings[spec.id] = repr((spec.kwargs, spec.max_episode_steps))
-        origin.sources.add_package("gymnasium")
+        loader.arguments(kwargs)
+        loader.dependencies.settings[spec.id] = repr((spec.kwargs, spec.max_episode_steps))
+        loader.dependencies.add_package("gymnasium")
         wrappers = [wrapper.entry_point for wrapper in getattr(spec, "additional_wrappers", ())]
         for entry in (spec.entry_point, *wrappers):
             module = entry.partition(":")[0] if isinstance(entry, str) else entry.__module__
             if not module.startswith("gymnasium."):
-                origin.sources.add_module(module, origin.local(origin.trust(f"the env {spec.id}")))
-            origin.sources.has_objects |= module == "__main__"
+                loader.dependencies.add_module(
+                    module, loader.local(loader.trust(f"the env {spec.id}"))
+                )
+            loader.dependencies.has_objects |= module == "__main__"
 
-    def build(self, origin: Origin) -> BatchEnv:
+    def build(self, loader: Loader) -> BatchEnv:
         with under("id"):
-            spec = self._spec(origin)
-        self._note_sources(spec, origin)
+            spec = self._spec(loader)
+        self._note_sources(spec, loader)
         kwargs = self.model_extra or {}
         make = (
             _gymnasium_maker
@@ -96,12 +98,12 @@ class RegisteredParams(EnvParams):
                 return table
             expert = table.expert
         elif built_in_id(spec.id):
-            expert = partial(_built_in_expert, {"id": spec.id, **kwargs}, origin)
+            expert = partial(_built_in_expert, {"id": spec.id, **kwargs}, loader)
         return Foreign(lambda: make(spec, kwargs), expert)
 
 
-def _built_in_expert(env: dict[str, Any], origin: Origin) -> Base:
-    return parse_env(env).build(origin).expert()
+def _built_in_expert(env: dict[str, Any], loader: Loader) -> Base:
+    return parse_env(env).build(loader).expert()
 
 
 def _gymnasium_maker(spec: Any, kwargs: dict[str, Any]) -> Driver:

@@ -2,18 +2,18 @@
 
 from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.errors import ConfigError, under
-from basicgym_cli.core.origin import Code, Origin, construct, name_of
 from basicgym_cli.envs.adapters.drivers import driver_for
 from basicgym_cli.envs.adapters.foreign import Foreign
 from basicgym_cli.envs.params import EnvParams
+from basicgym_cli.usercode.loader import Code, Loader, construct, name_of
 
 
 class UserClassParams(Code, EnvParams):
     """A class or factory that gives a Gymnasium, legacy gym, dm_env or SimpleEnv environment."""
 
-    def build(self, origin: Origin) -> BatchEnv:
+    def build(self, loader: Loader) -> BatchEnv:
         with under("class"):
-            factory = self.load(origin)
+            factory = self.load(loader)
             if not callable(factory):
                 raise ConfigError(
                     f"expected a class or a function, not a {name_of(factory)} object"

@@ -1,0 +1,239 @@
+"""A run's work in progress, beside the output folder, and the move that makes it the output.
+
+    .NAME.partial/KEY/data        the dataset as it will be
+    .NAME.partial/KEY/receipts    one per finished task, so that the same run can resume
+
+KEY comes from the plan, so runs of different configs never touch each other's files.
+"""
+
+import os
+import shutil
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from basicgym_cli.core.errors import BasicGymError, UsageError
+from basicgym_cli.core.types import Json
+from basicgym_cli.dataset.integrity import our_files
+from basicgym_cli.dataset.manifest import MANIFEST, SUITE, holds_data, sealed
+from basicgym_cli.dataset.store import Location
+
+
+class Workspace(ABC):
+    drafts: Path | None = None
+
+    def __init__(self, out: Location) -> None:
+        self.out = out
+        self.root = out.parent / f".{out.name}.partial"
+
+    def prepare(self, key: str) -> None:
+        self.data, self._receipts = self.root / key / "data", self.root / key / "receipts"
+        self.data.make_folder()
+        self._receipts.make_folder()
+        self._earlier = set(self._receipts.files())
+
+    def receipt(self, key: str) -> Json | None:
+        if f"{key}.json" in self._earlier:
+            with suppress(ValueError, AttributeError):  # damaged: the task runs again
+                receipt: Json = (self._receipts / f"{key}.json").read_json()
+                return dict(receipt["of"]) if sealed(receipt) == receipt else None
+        return None
+
+    def keep_receipt(self, key: str, receipt: Json) -> None:
+        (self._receipts / f"{key}.json").write_json(sealed({"of": receipt}))
+
+    def forget_receipts(self) -> None:
+        self._receipts.delete_folder()
+
+    def new_marker(self) -> Location:
+        marker = self._receipts.parent / f"marker-{uuid.uuid4().hex}"
+        marker.write_json({})
+        return marker
+
+    def _remember_old_files(self) -> list[str]:
+        """Listed before the old manifest goes, so that a later run can finish removing them."""
+        note = self.root / "replacing.json"
+        old = note.read_json() if note.is_file() else []
+        if holds_data(self.out):
+            old = sorted({*old, *written_by_us(self.out)})
+        if old:
+            note.write_json(old)
+        return list(old)
+
+    def _refuse_clashes(self, new: list[str], old: list[str]) -> None:
+        if clashes := sorted((self.out.files().keys() - set(old)) & set(new)):
+            raise UsageError(
+                f"{self.out / clashes[0]} is in the way, and basicgym did not write it; move it"
+            )
+
+    @property
+    def was_publishing(self) -> bool:
+        """Whether files in the output folder may be those of our own interrupted move."""
+        return False
+
+    @abstractmethod
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out. On leaving, remove the workspace unless there is work to resume."""
+
+    @abstractmethod
+    def publish(self) -> None: ...
+
+
+def written_by_us(folder: Location) -> list[str]:
+    try:
+        return our_files(folder)
+    except BasicGymError as error:
+        raise UsageError(
+            f"{error}. It cannot tell which files are its own; delete the folder yourself"
+        ) from None
+
+
+class LocalWorkspace(Workspace):
+    """The output folder appears by one rename."""
+
+    def prepare(self, key: str) -> None:
+        if Path.cwd().is_relative_to(self.out.path) or os.path.ismount(self.out.path):
+            raise UsageError(
+                f"{self.out} is in use as the current folder or a mount point, so it cannot be "
+                "replaced in one move; name a new folder inside it"
+            )
+        for other in Path(self.root.path).iterdir():
+            if other.is_dir() and other.name != key:
+                shutil.rmtree(other)
+        super().prepare(key)
+        self.drafts = Path(self.root.path, "drafts")
+        self.drafts.mkdir()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        root = Path(self.root.path)
+        lock = FileLock(root / "lock", timeout=0)
+        try:
+            root.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except (Timeout, FileNotFoundError):
+            raise BasicGymError(
+                f"another run is writing {self.out}; wait for it, or choose another folder"
+            ) from None
+        try:
+            self._settle_old()
+            yield
+        finally:
+            if not (root / "old").exists() and not any(root.glob("*/receipts/*.json")):
+                self._remove(root)
+            lock.release()
+
+    @staticmethod
+    def _remove(root: Path) -> None:
+        for entry in root.iterdir():
+            if entry.is_dir():
+                shutil.rmtree(entry, ignore_errors=True)
+        for name in ("replacing.json", "lock"):  # the lock last: without it another run may start
+            with suppress(OSError):
+                (root / name).unlink()
+        with suppress(OSError):
+            root.rmdir()
+
+    def publish(self) -> None:
+        out, root = Path(self.out.path), Path(self.root.path)
+        new = our_files(self.data)
+        for stray in self.data.files().keys() - set(new):  # drafts of a run that was killed
+            (self.data / stray).delete_file()
+        if out.exists():
+            self._refuse_clashes(new, self._remember_old_files())
+            shutil.copystat(out, self.data.path)  # a private folder stays private
+            with suppress(PermissionError):
+                shutil.chown(self.data.path, group=out.stat().st_gid)
+            out.rename(root / "old")
+        try:
+            os.rename(self.data.path, out)
+        finally:
+            self._settle_old()
+        shutil.rmtree(self._receipts.parent.path)
+
+    def _settle_old(self) -> None:
+        """Put the old folder back if nothing has replaced it; else keep what is not ours of it."""
+        out, old = Path(self.out.path), Path(self.root.path, "old")
+        note = self.root / "replacing.json"
+        if old.exists() and not out.exists():
+            old.rename(out)
+        elif old.exists():
+            for name in note.read_json() if note.is_file() else ():
+                (old / name).unlink(missing_ok=True)
+                if "/" in name:
+                    with suppress(OSError):
+                        (old / name).parent.rmdir()
+            _move_into(old, out)
+        note.delete_file()
+
+
+def _move_into(source: Path, destination: Path) -> None:
+    for entry in list(source.iterdir()):
+        target = destination / entry.name
+        if entry.is_dir() and not entry.is_symlink() and target.is_dir():
+            _move_into(entry, target)
+        elif os.path.lexists(target):
+            raise BasicGymError(f"cannot put {entry} back, as {target} exists; move one of them")
+        else:
+            entry.rename(target)
+    source.rmdir()
+
+
+class RemoteWorkspace(Workspace):
+    """An object store has no rename and no lock.
+
+    So files are copied with the manifest last, and the run that claimed the folder last owns it:
+    an earlier one stops when it notices. A killed run thus never blocks the next.
+    """
+
+    def _check_owner(self) -> None:
+        owner = self.root / "owner.json"
+        if not owner.is_file() or owner.read_json() != self._token:
+            raise BasicGymError(f"another run has taken over {self.out}")
+
+    @property
+    def was_publishing(self) -> bool:
+        return (self.root / "replacing.json").is_file()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        if "/" not in self.out.path:
+            raise UsageError(f"name a folder inside the bucket, such as {self.out}/my-dataset")
+        self._token = uuid.uuid4().hex
+        (self.root / "owner.json").write_json(self._token)
+        try:
+            yield
+        finally:
+            with suppress(BasicGymError, OSError):
+                self._check_owner()
+                if set(self.root.files()) == {"owner.json"}:
+                    self.root.delete_folder()
+
+    def keep_receipt(self, key: str, receipt: Json) -> None:
+        self._check_owner()
+        super().keep_receipt(key, receipt)
+
+    def publish(self) -> None:
+        self._check_owner()
+        new, old = our_files(self.data), self._remember_old_files()
+        self._refuse_clashes(new, old)
+        (self.root / "replacing.json").write_json(sorted({*old, *new}))
+        manifests = [name for name in old if name.endswith((SUITE, MANIFEST))]
+        for name in [
+            *sorted(manifests, key=lambda name: name != SUITE),
+            *sorted(set(old) - set(new)),
+        ]:
+            (self.out / name).delete_file()
+        for name in new:
+            self._check_owner()
+            self.out.filesystem.copy_file((self.data / name).path, (self.out / name).path)
+        self.root.delete_folder()
+
+
+def workspace_for(out: Location) -> Workspace:
+    return LocalWorkspace(out) if out.is_local else RemoteWorkspace(out)

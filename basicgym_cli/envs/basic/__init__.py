@@ -1,0 +1,1 @@
+"""BasicEnv: its rules, and the user's own in their place."""

@@ -1,0 +1,97 @@
+"""The built-in envs as gymnasium.Env: a batch of one lane."""
+
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from basicgym_cli.core.errors import UsageError
+from basicgym_cli.core.types import Observation
+from basicgym_cli.envs.params import parse_env
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.noise import Noise
+from basicgym_cli.usercode.loader import Loader
+
+
+class BuiltInEnv(gymnasium.Env[Any, Any]):
+    """`reset(seed=s)` starts episode 0 of a dataset with `seed: s`, and later resets go on."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, env_id: str, render_mode: str | None = None, **params: Any) -> None:
+        self.params = parse_env({"id": env_id, **params})
+        self._env = self.params.build(Loader(Path.cwd()))
+        self.observation_space = self._env.observation_space
+        self.action_space = self._env.actions.space
+        if not hasattr(self._env, "draw"):
+            self.metadata = {"render_modes": []}
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise UsageError(f"{env_id} has no render_mode {render_mode!r}")
+        self.render_mode = render_mode
+        self._noise: Noise | None = None
+        self._actions = self._env.actions
+        self._scalar_obs = self.observation_space.shape == ()
+
+    def __getattr__(self, name: str) -> Any:
+        """Parameters read as attributes, as they do upstream: `env.state_dim`."""
+        if "params" in vars(self) and name in type(self.params).model_fields:
+            return getattr(self.params, name)
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+
+    def _single(self, obs: Observation) -> Any:
+        return obs[0][0, 0] if self._scalar_obs else obs[0].ravel()
+
+    @property
+    def state(self) -> Array:
+        return self._env.visible_state(self._state)[:, 0].copy()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        options = options or {}
+        if unknown := options.keys() - {"start_state"}:
+            raise UsageError(f"unknown reset options {sorted(unknown)}. Allowed: start_state")
+        if seed is None and self._noise is not None:
+            self._noise = Noise(self._noise.seed, self._noise.episodes + 1)
+        else:
+            key = int(self.np_random.integers(2**63)) if seed is None else seed % 2**63
+            self._noise = Noise(key, np.zeros(1, np.int64))
+        start = options.get("start_state")
+        start = None if start is None else self._env.parse_start(start)
+        self._state, obs = self._env.reset(self._noise, start)
+        return self._single(obs), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        noise, actions = self._noise, self._actions
+        if noise is None:
+            raise gymnasium.error.ResetNeeded("call reset() before step()")
+        if actions.discrete:
+            index = action if type(action) is int else np.asarray(action).item()
+            valid = 0 <= index < actions.size and index == int(index)
+            lane: Array = np.array([index if valid else 0], np.int32)
+        else:
+            lane = np.array(action, np.float32).reshape(-1, 1)
+            valid = len(lane) == actions.size and abs(sum(lane.ravel().tolist())) < np.inf
+        if not valid:
+            raise UsageError(f"{action!r} is not an action of {self.action_space}")
+        step = self._env.step(self._state, lane, noise)
+        noise.step += 1
+        return self._single(step.obs), step.reward.item(), step.terminated.item(), False, {}
+
+    def get_actions(self) -> list[int]:
+        """All discrete actions."""
+        if not self._actions.discrete:
+            raise UsageError("this env's actions are continuous; see action_space")
+        return list(range(self._actions.size))
+
+    def render(self) -> Any:
+        return self._env.draw(self._state) if hasattr(self._env, "draw") else None
+
+
+class BasicEnv(BuiltInEnv):
+    """SCOPE-RL's BasicEnv, with its twelve parameters as keywords."""
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__("BasicEnv", **params)

@@ -1,0 +1,1 @@
+"""Finite MDPs: one sampler and one solver, and a file per task."""

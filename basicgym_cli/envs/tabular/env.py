@@ -1,0 +1,146 @@
+"""Any env that is a table: one sampler and one optimal expert. The state is the table's index."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from basicgym_cli.core.actions import Actions
+from basicgym_cli.core.contracts import Base, BatchEnv, Step
+from basicgym_cli.core.errors import ConfigError
+from basicgym_cli.core.spaces import Field
+from basicgym_cli.core.types import Observation
+from basicgym_cli.envs.tabular.table import RESTART, Table, action_values, optimal_values, reachable
+from basicgym_cli.numerics import noise as streams
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import inlined, kernel
+from basicgym_cli.numerics.noise import Noise
+
+CHUNK_STATES = 1 << 14
+
+
+@inlined
+def _draw_start(table: Table, cumulative: Array, u: float) -> int:
+    low, high = 0, len(cumulative) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if cumulative[middle] <= u else (low, middle)
+    return table.starts[low]
+
+
+@kernel
+def _start(table: Table, cumulative: Array, u: Array, state: Array) -> None:
+    for lane in range(len(state)):
+        state[lane] = _draw_start(table, cumulative, u[lane])
+
+
+@kernel
+def _advance(
+    table: Table,
+    cumulative: Array,
+    state: Array,
+    action: Array,
+    u: Array,
+    rewards: Array,
+    terminated: Array,
+) -> None:
+    for lane in range(len(state)):
+        here, move = np.uint32(state[lane]), np.uint32(action[lane])
+        chosen, below, expected = 0, 0.0, 0.0
+        for k in range(table.kind.shape[2]):
+            kind = table.kind[here, move, k]
+            chance = table.kinds[kind, 0]
+            chosen = k if (chance > 0) & (below <= u[0, lane]) else chosen
+            below += chance
+            expected += chance * table.kinds[kind, 1]
+        successor, kind = table.successor[here, move, chosen], table.kind[here, move, chosen]
+        state[lane] = (
+            _draw_start(table, cumulative, u[1, lane]) if successor == RESTART else successor
+        )
+        rewards[0, lane], rewards[1, lane] = table.kinds[kind, 1], expected
+        terminated[lane] = table.kinds[kind, 2] != 0
+
+
+class Tabular(BatchEnv):
+    """The observation is the state's index, unless a subclass rewrites `observe` and `locate`."""
+
+    def __init__(self, table: Table, reward_std: float = 0.0) -> None:
+        self.table, self._reward_std = table, reward_std
+        self._cumulative = np.cumsum(table.start_probs)
+        self.observation_space = spaces.Discrete(len(table.kind))
+        self.actions = Actions(spaces.Discrete(table.kind.shape[1]))
+        self.state_field = Field("state", (1,), "int64")
+
+    @functools.cached_property
+    def states(self) -> Array:
+        """Those in which an episode can take an action."""
+        return reachable(self.table)[0]
+
+    def observe(self, states: Array) -> Array:
+        return states[None].astype(np.int64)
+
+    def locate(self, obs: Array) -> Array:
+        return obs[0].astype(np.int64, copy=False)
+
+    def visible_state(self, state: Array) -> Array:
+        return self.observe(state[0])
+
+    def parse_start(self, value: Any) -> Array:
+        start = super().parse_start(value)
+        if (start != start.round()).any() or not self.is_state(start[:, 0].astype(np.int64)):
+            raise ConfigError(f"start_state {value} is not a state of this env", "start_state")
+        return self.locate(start.astype(np.int64))[None]
+
+    def is_state(self, obs: Array) -> bool:
+        return bool(0 <= obs[0] < len(self.table.kind))
+
+    def reset(self, noise: Noise, start: Array | None = None) -> tuple[Array, Observation]:
+        if start is None:
+            start = np.empty((1, len(noise.episodes)), np.int64)
+            _start(self.table, self._cumulative, noise.uniform(streams.START, 1)[0], start[0])
+        return start, (self.observe(start[0]),)
+
+    def step(self, state: Array, action: Array, noise: Noise) -> Step:
+        rewards, terminated = np.empty((2, len(action))), np.empty(len(action), np.bool_)
+        u = noise.uniform(streams.TRANSITION, 2)
+        _advance(self.table, self._cumulative, state[0], action, u, rewards, terminated)
+        if self._reward_std:
+            rewards[0] += self._reward_std * noise.normal(streams.REWARD, 1)[0]
+        return Step((self.observe(state[0]),), rewards[0], terminated, rewards[1])
+
+    @functools.cached_property
+    def _optimal(self) -> Base:
+        return _Optimal(self)
+
+    def expert(self) -> Base:
+        return self._optimal
+
+
+class _Optimal(Base):
+    """Solves the table on first use."""
+
+    def __init__(self, env: Tabular) -> None:
+        self._env = env
+
+    @functools.cached_property
+    def _values(self) -> Array:
+        return optimal_values(self._env.table, self._env.states)
+
+    def _action_values(self, states: Array) -> Array:
+        out = np.empty((self._env.actions.size, len(states)))
+        action_values(self._env.table, self._values, states, out)
+        return out
+
+    @functools.cached_property
+    def _best(self) -> Array:
+        best, states = np.zeros(len(self._env.table.kind), np.int32), self._env.states
+        for chunk in np.split(states, range(CHUNK_STATES, len(states), CHUNK_STATES)):
+            best[chunk] = self._action_values(chunk).argmax(axis=0)
+        return best
+
+    def scores(self, obs: Observation) -> Array:
+        return self._action_values(self._env.locate(obs[0]))
+
+    def best(self, obs: Observation) -> Array:
+        return self._best.take(self._env.locate(obs[0]))

@@ -1,0 +1,48 @@
+"""Track files: rows of cells, with the last line at y = 0."""
+
+from pathlib import Path
+
+import numpy as np
+
+from basicgym_cli.core import limits
+from basicgym_cli.core.errors import ConfigError
+from basicgym_cli.numerics.arrays import Array
+
+ROAD, WALL, START, GOAL = range(4)
+SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("tracks").glob("*.txt"))}
+# Road, wall, start and goal, as RGB.
+COLOURS = np.array([[235, 235, 235], [60, 60, 70], [90, 160, 220], [80, 180, 100]], np.uint8)
+_LEGEND = "Cells are 0 road, 1 wall, 2 start and 3 goal, with spaces between them"
+
+
+def _cell(word: str, where: str) -> int:
+    if word.removesuffix(".0") not in ("0", "1", "2", "3"):
+        raise ConfigError(f"{where}: {word[:20]!r} is not a cell. {_LEGEND}")
+    return int(word[0])
+
+
+def read_track(path: Path) -> Array:
+    """The grid, indexed [y, x]."""
+    too_large = f"{path.name} is too large; a track has at most {limits.TRACK_CELLS:,} cells"
+    if path.stat().st_size > limits.TRACK_BYTES:
+        raise ConfigError(too_large)
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path.name} is not UTF-8 text; save it as UTF-8") from None
+    rows: list[list[int]] = []
+    for number, line in enumerate(lines, 1):
+        where = f"{path.name}, line {number}"
+        if row := [_cell(word, where) for word in line.partition("#")[0].split()]:
+            rows.append(row)
+            if len(row) != len(rows[0]):
+                raise ConfigError(
+                    f"{where}: ragged track: {len(row)} cells, but the first row has {len(rows[0])}"
+                )
+            if len(rows) * len(row) > limits.TRACK_CELLS:
+                raise ConfigError(too_large)
+    grid = np.array(rows[::-1], np.uint8)
+    for cell, name in ((START, "start cell (2)"), (GOAL, "goal cell (3)")):
+        if cell not in grid:
+            raise ConfigError(f"{path.name} has no {name}")
+    return grid

@@ -1,0 +1,137 @@
+"""Running tasks on Ray."""
+
+import os
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from basicgym_cli.core.errors import BasicGymError, require
+from basicgym_cli.core.types import Json
+from basicgym_cli.core.versions import DATA_VERSION, VERSION
+from basicgym_cli.dataset.store import Location
+from basicgym_cli.execution.local import Finished
+from basicgym_cli.planning.setup import Builder
+from basicgym_cli.planning.task import Task
+from basicgym_cli.usercode.dependencies import Dependencies, installed_version
+
+_RETRIES = 5  # of a task whose worker or node was lost
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """What each worker needs once per run."""
+
+    folder: Path
+    files: dict[Path, bytes]
+    import_roots: list[Path]
+    versions: dict[str, Any]
+    marker: Location  # a file that the caller has just written, under a new name
+
+
+def pack(folder: Path, dependencies: Dependencies, marker: Location) -> Bundle:
+    roots = {
+        file.parents[name.count(".") + (file.name == "__init__.py")]
+        for name, file in dependencies.modules.items()
+    }
+    files = {path: path.read_bytes() for path in dependencies.files}
+    versions = {"basicgym-cli": (VERSION, DATA_VERSION), **dependencies.packages}
+    return Bundle(folder, files, sorted(roots), versions, marker)
+
+
+_unpacked: dict[str, Builder] = {}
+
+
+def _unpack(bundle: Bundle) -> Builder:
+    for name, wanted in bundle.versions.items():
+        found = (VERSION, DATA_VERSION) if name == "basicgym-cli" else installed_version(name)
+        if found not in (wanted, None):
+            raise BasicGymError(f"a Ray worker has {name} {found}, but this machine has {wanted}")
+    if not bundle.marker.is_file():
+        raise BasicGymError(
+            "the Ray workers share no storage with this machine: "
+            "they cannot see the output folder. "
+            "Write to a shared file system or to s3://"
+        )
+    temporary = tempfile.TemporaryDirectory(prefix="basicgym-")
+    mirror = Path(temporary.name)
+    for path, content in bundle.files.items():
+        copy = mirror / path.relative_to(path.anchor)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(content)
+    sys.path[:0] = [str(mirror / root.relative_to(root.anchor)) for root in bundle.import_roots]
+    builder = Builder(bundle.folder, mirror)
+    weakref.finalize(builder, temporary.cleanup)
+    return builder
+
+
+def _run_on_worker(task: Task, bundle: Bundle) -> Json | Exception:
+    try:
+        if bundle.marker.name not in _unpacked:
+            _unpacked.clear()
+            _unpacked[bundle.marker.name] = _unpack(bundle)
+        return task.run(_unpacked[bundle.marker.name])
+    except (BasicGymError, OSError) as error:
+        return error  # raised, it would come back wrapped in Ray's own traceback
+
+
+def _entry(task: Task, bundle: Bundle) -> Json | Exception:
+    # Ray ships this function by value; the state above must be the imported module's own.
+    from basicgym_cli.execution import cluster
+
+    return cluster._run_on_worker(task, bundle)
+
+
+def without_api_server() -> AbstractContextManager[Any]:
+    """It calls the cloud metadata addresses even with the dashboard and usage statistics off."""
+    return patch("ray._private.node.Node.start_api_server")
+
+
+@contextmanager
+def connected(address: str, workers: int | None) -> Iterator[Any]:
+    """Ray, connected. A connection that the caller has made already is used and left open."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address == "local":  # stay on the loopback address
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    ray = require("ray", "ray")
+    if ray.is_initialized():
+        yield ray
+        return
+    local = {"num_cpus": workers, "include_dashboard": False} if address == "local" else {}
+    try:
+        with without_api_server():
+            ray.init(address, logging_level="error", **local)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise BasicGymError(f"cannot connect to Ray at {address}: {error}") from error
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def run_on_ray(ray: Any, bundle: Bundle, workers: int | None, tasks: Sequence[Task]) -> Finished:
+    remote, shared = ray.remote(max_retries=_RETRIES)(_entry), ray.put(bundle)
+    waiting, pending = iter(tasks), dict[Any, Task]()
+    try:
+        while True:
+            for task in islice(waiting, (workers or 1000) - len(pending)):
+                pending[remote.remote(task, shared)] = task
+            if not pending:
+                return
+            (ready,), _ = ray.wait(list(pending))
+            result = ray.get(ready)
+            if isinstance(result, Exception):
+                raise result
+            yield pending.pop(ready), result
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise BasicGymError(f"Ray failed: {cause}; run the same command again to resume") from error
+    finally:
+        for reference in pending:
+            ray.cancel(reference, force=True)

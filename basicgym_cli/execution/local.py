@@ -1,0 +1,103 @@
+"""Where tasks run on this machine: here, on threads for compiled code, or in processes."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import islice
+from pathlib import Path
+
+from basicgym_cli.core.cores import core_count
+from basicgym_cli.core.errors import BasicGymError
+from basicgym_cli.core.types import Json
+from basicgym_cli.planning.setup import Builder
+from basicgym_cli.planning.task import Task, release_tape
+
+Finished = Generator[tuple[Task, Json], None, None]
+
+_process_builder: Builder
+
+
+def _start_process(folder: Path | None, parent: int) -> None:
+    global _process_builder
+    _process_builder = Builder(folder)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+
+    def exit_when_orphaned() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=exit_when_orphaned, daemon=True).start()
+
+
+def _run_in_process(task: Task) -> Json:
+    return task.run(_process_builder)
+
+
+def _as_finished(
+    submit: Callable[[Task], Future[Json]], tasks: Sequence[Task], ahead: int
+) -> Finished:
+    """After a failure, only earlier tasks are waited for, so the same error is always shown."""
+    waiting = iter(enumerate(tasks))
+    pending: dict[Future[Json], tuple[int, Task]] = {}
+    failure: BaseException | None = None
+    while True:
+        for index, task in islice(waiting, 0 if failure else ahead - len(pending)):
+            pending[submit(task)] = (index, task)
+        if not pending:
+            break
+        for future in wait(pending, return_when=FIRST_COMPLETED).done:
+            if future not in pending:
+                continue
+            index, task = pending.pop(future)
+            if (error := future.exception()) is None:
+                yield task, future.result()
+            else:
+                failure = error
+                pending = {other: entry for other, entry in pending.items() if entry[0] < index}
+    if failure:
+        raise failure
+
+
+def run_locally(
+    builder: Builder, compiled: bool, workers: int | None, tasks: Sequence[Task]
+) -> Finished:
+    count = min(workers or core_count(), len(tasks))
+    if count <= 1:
+        try:
+            yield from ((task, task.run(builder)) for task in tasks)
+        finally:
+            release_tape()
+    elif compiled:
+        threads = ThreadPoolExecutor(count)
+        try:
+            yield from _as_finished(
+                lambda task: threads.submit(task.run, builder), tasks, 2 * count
+            )
+        finally:
+            threads.shutdown(cancel_futures=True)
+    else:
+        # Unlike multiprocessing, loky neither forks our threads nor reruns the caller's script.
+        from loky import BrokenProcessPool, ProcessPoolExecutor
+
+        pool = ProcessPoolExecutor(
+            count, initializer=_start_process, initargs=(builder.folder, os.getpid())
+        )
+        try:
+            yield from _as_finished(
+                lambda task: pool.submit(_run_in_process, task), tasks, count + 1
+            )
+        except BrokenProcessPool as error:
+            cause = (
+                ""
+                if "terminated" in str(error)
+                else f" ({str(error.__cause__).strip().splitlines()[-2:][0]})"
+            )
+            raise BasicGymError(
+                f"a worker process died{cause}; run the same command again to resume"
+            ) from error
+        finally:
+            pool.shutdown(kill_workers=True)

@@ -1,0 +1,1 @@
+"""From a config to tasks, and from their receipts to manifests."""

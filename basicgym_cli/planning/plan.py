@@ -1,0 +1,194 @@
+"""From a config's variants to tasks, and from their receipts to manifests."""
+
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from basicgym_cli.config.public import as_json
+from basicgym_cli.config.source import Variant
+from basicgym_cli.core.spaces import describe
+from basicgym_cli.core.types import Json
+from basicgym_cli.core.versions import FORMAT_VERSION
+from basicgym_cli.dataset import info
+from basicgym_cli.dataset.columns import row_bytes
+from basicgym_cli.dataset.digest import dataset_digest
+from basicgym_cli.dataset.manifest import json_hash, sealed
+from basicgym_cli.dataset.store import Location
+from basicgym_cli.dataset.writer import part_name
+from basicgym_cli.planning.layout import Layout, cuts, lay_out, needs_trial, trial_length
+from basicgym_cli.planning.probe import quick_findings
+from basicgym_cli.planning.provenance import package_versions, provenance
+from basicgym_cli.planning.scoring import UNSEEN_ACTIONS, uncovered_by_design
+from basicgym_cli.planning.setup import Builder, Job, Setup, identity, world_identity
+from basicgym_cli.planning.shard import Shard
+from basicgym_cli.planning.tally import merged, summary
+from basicgym_cli.planning.task import Task, running
+from basicgym_cli.planning.truth import Truths, true_value
+from basicgym_cli.rollout.loop import declared_horizon
+from basicgym_cli.usercode.dependencies import Dependencies
+
+Receipts = Mapping[str, Json]
+Perform = Callable[[Sequence[Task]], Receipts]
+
+
+class DatasetPlan:
+    """Holds no env, so that a large sweep stays small."""
+
+    layout: Layout
+
+    def __init__(self, variant: Variant, setup: Setup, folder: Path, truths: Truths) -> None:
+        env = setup.env
+        self.name, self.swept = variant.name, as_json(variant.swept, folder)
+        self.job, self.fields = setup.job, setup.fields
+        self.provenance = provenance(setup, folder)
+        self._truth = truths.ask(setup)
+        self._uncovered = {
+            name: uncovered_by_design(setup, target) for name, target in setup.targets.items()
+        }
+        self._described: Json = {
+            "horizon": declared_horizon(env),
+            "tabular": hasattr(env, "table"),
+            "spaces": {
+                "observation": describe(env.observation_space),
+                "action": describe(env.actions.space),
+                "action_labels": as_json(env.actions.labels, folder, hide=False),
+            },
+            "columns": [
+                {"name": f.name, "shape": list(f.shape), "dtype": f.dtype} for f in self.fields
+            ],
+        }
+        if hasattr(env, "grid"):
+            self._described["track"] = ["".join(map(str, row)) for row in env.grid.tolist()]
+
+    @property
+    def raw_bytes(self) -> float:
+        return self.job.config.episodes * self.layout.length * row_bytes(self.fields)
+
+    def shards(self, index: int, data: Location | None, drafts: Path | None) -> list[Shard]:
+        return [
+            Shard(
+                f"shard-{index}-{number}",
+                self.job,
+                len(episodes) * self.layout.length,
+                episodes,
+                self.layout,
+                data and data / self.name / part_name(number),
+                drafts,
+            )
+            for number, episodes in enumerate(
+                cuts(range(self.job.config.episodes), self.layout.file)
+            )
+        ]
+
+    def manifest(self, shards: Sequence[Shard], receipts: Receipts) -> Json:
+        done = [receipts[shard.key] for shard in shards]
+        files = [
+            {
+                "name": part_name(number),
+                "first_episode": shard.episodes.start,
+                "episodes": len(shard.episodes),
+            }
+            | {key: receipt.get(key) for key in ("rows", "bytes", "checksum", "hash_sum")}
+            for number, (shard, receipt) in enumerate(zip(shards, done, strict=True))
+        ]
+        reasons = self._uncovered | {
+            name: UNSEEN_ACTIONS for receipt in done for name in receipt["uncovered"]
+        }
+        return sealed(
+            {
+                "format_version": FORMAT_VERSION,
+                "digest": dataset_digest(
+                    self.fields, (int(receipt["hash_sum"], 16) for receipt in done)
+                ),
+                "episodes": self.job.config.episodes,
+                "rows": sum(receipt["rows"] for receipt in done),
+                "true_values": {
+                    name: true_value(tasks, receipts) for name, tasks in self._truth.items()
+                },
+                "coverage": {
+                    name: {"covered": not why, "reason": why} for name, why in reasons.items()
+                },
+                "summary": summary(merged([receipt["tally"] for receipt in done])),
+                **self.provenance,
+                "packages": package_versions(),
+                **self._described,
+                "info_columns": done[0]["info_columns"],
+                "piece_episodes": self.layout.piece,
+                "files": files,
+            }
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: DatasetPlan
+    manifest: Json
+
+
+class Plan:
+    """Building one checks the whole config. Nothing is simulated before `lay_out`."""
+
+    def __init__(self, variants: Sequence[Variant], folder: Path | None) -> None:
+        self.builder, self.dependencies, self._truths = Builder(folder), Dependencies(), Truths()
+        self.compiled, self.datasets = True, []
+        for variant in variants:
+            setup = self.builder.setup(Job(variant.config))
+            self.dependencies.update(setup.dependencies)
+            self.compiled &= setup.compiled
+            self.datasets.append(DatasetPlan(variant, setup, folder or Path.cwd(), self._truths))
+
+    def lay_out(self) -> None:
+        lengths: dict[object, float] = {}
+        for dataset in self.datasets:
+            setup = self.builder.setup(dataset.job)
+            question = (world_identity(setup.config), identity(setup.config.behavior))
+            if needs_trial(setup) and question not in lengths:
+                with running(setup):
+                    lengths[question] = trial_length(setup)
+            dataset.layout = lay_out(
+                setup, lengths.get(question) or declared_horizon(setup.env) or 1
+            )
+
+    def findings(self) -> list[str]:
+        """Signs that the user's code breaks its contract, from the first dataset."""
+        if self.compiled:  # a long sweep would have to build its first world again
+            return []
+        setup = self.builder.setup(self.datasets[0].job)
+        with running(setup):
+            return [] if setup.compiled else list(quick_findings(setup))
+
+    def key(self) -> str:
+        """Equal for two runs only if one may take over the other's finished files."""
+        if self.dependencies.has_objects:
+            return uuid.uuid4().hex
+        parts = [(d.name, d.provenance, repr(d.layout)) for d in self.datasets]
+        return json_hash([parts, package_versions()])
+
+    def carry_out(
+        self, perform: Perform, data: Location | None = None, drafts: Path | None = None
+    ) -> list[Outcome]:
+        """Run every task, writing the files below `data` unless that is None."""
+        shards = [
+            dataset.shards(index, data, drafts) for index, dataset in enumerate(self.datasets)
+        ]
+        receipts = dict(perform([*(shard for own in shards for shard in own), *self._truths.tasks]))
+        if again := [shard for own in shards for shard in _lacking_info_columns(own, receipts)]:
+            receipts |= perform(again)
+        return [
+            Outcome(d, d.manifest(own, receipts))
+            for d, own in zip(self.datasets, shards, strict=True)
+        ]
+
+
+def _lacking_info_columns(shards: Sequence[Shard], receipts: Receipts) -> list[Shard]:
+    """All files must have the same columns, so one that missed a rare info key is made again."""
+    found = [receipts[shard.key]["info_columns"] for shard in shards]
+    if not any(found):
+        return []
+    columns = info.schema_to_json(info.common_schema(map(info.schema_from_json, found)))
+    return [
+        replace(shard, info_columns=columns)
+        for shard, own in zip(shards, found, strict=True)
+        if own != columns
+    ]

@@ -1,0 +1,132 @@
+"""Building a config's env and policies, once per process however many datasets share them."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from basicgym_cli.config.model import Config
+from basicgym_cli.core import limits
+from basicgym_cli.core.contracts import BatchEnv, Policy, fewest_lanes
+from basicgym_cli.core.errors import ConfigError, under
+from basicgym_cli.core.spaces import Field
+from basicgym_cli.dataset.columns import dataset_fields, row_bytes
+from basicgym_cli.rollout.loop import declared_horizon
+from basicgym_cli.usercode.dependencies import Dependencies
+from basicgym_cli.usercode.loader import Loader
+
+T = TypeVar("T")
+_KEPT_WORLDS = 4
+
+
+class Job(NamedTuple):
+    """All that a worker needs to build a dataset's env and policies."""
+
+    config: Config
+    registered: Any = None  # see Loader.registered
+
+
+@dataclass(frozen=True)
+class Setup:
+    job: Job
+    env: BatchEnv
+    behavior: Policy
+    targets: dict[str, Policy]
+    fields: list[Field]
+    dependencies: Dependencies
+
+    @property
+    def config(self) -> Config:
+        return self.job.config
+
+    @property
+    def policies(self) -> dict[str, Policy]:
+        return {"behavior": self.behavior, **self.targets}
+
+    @property
+    def compiled(self) -> bool:
+        return fewest_lanes(self.env, *self.policies.values()) is None
+
+
+def identity(value: Any) -> Any:
+    """A hashable value that is equal for equal params. Live objects equal only themselves."""
+    if isinstance(value, BaseModel | dict):
+        return tuple((key, identity(item)) for key, item in dict(value).items())
+    if isinstance(value, list | tuple):
+        return tuple(map(identity, value))
+    return repr(value) if isinstance(value, str | int | float | None) else id(value)
+
+
+def world_identity(config: Config) -> Any:
+    return identity((config.env, config.max_steps))
+
+
+class Builder:
+    def __init__(self, folder: Path | None, mirror: Path | None = None) -> None:
+        self.folder, self._mirror = folder, mirror
+        self._worlds: OrderedDict[Any, dict[Any, Any]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def setup(self, job: Job) -> Setup:
+        config, dependencies = job.config, Dependencies()
+
+        def built(params: Any, build: Callable[[Loader], T]) -> tuple[T, Loader]:
+            if (key := identity(params)) not in world:
+                loader = Loader(self.folder, self._mirror)
+                loader.registered = job.registered
+                # Holding the params keeps the ids of their objects, which are in the key, in use.
+                world[key] = build(loader), loader, params
+            dependencies.update(world[key][1].dependencies)
+            return world[key][0], world[key][1]
+
+        def policy(params: Any, *key: str) -> Policy:
+            with under(*key):
+                return built(params, lambda loader: params.build(env, loader))[0]
+
+        with self._lock:
+            world = self._world((world_identity(config), "info" in config.record))
+            env, loader = built(config.env, lambda loader: _build_env(config, loader))
+            behavior = policy(config.behavior, "behavior")
+            targets = {
+                name: policy(params, "targets", name) for name, params in config.targets.items()
+            }
+        fields = dataset_fields(env, behavior, targets, config.record)
+        _refuse_impossible(config, env, fields)
+        return Setup(Job(config, loader.registered), env, behavior, targets, fields, dependencies)
+
+    def _world(self, key: Any) -> dict[Any, Any]:
+        self._worlds[key] = self._worlds.pop(key, {})
+        if len(self._worlds) > _KEPT_WORLDS:
+            self._worlds.popitem(last=False)
+        return self._worlds[key]
+
+
+def _build_env(config: Config, loader: Loader) -> BatchEnv:
+    with under("env"):
+        env = config.env.build(loader)
+    env.time_limit = config.max_steps or env.time_limit
+    if "info" in config.record:
+        with under("record"):
+            env.record_info()
+    return env
+
+
+def _refuse_impossible(config: Config, env: BatchEnv, fields: list[Field]) -> None:
+    known = {"state": env.state_field is not None, "expected_reward": env.knows_expected_reward}
+    for name in config.record:
+        if not known.get(name, True):
+            raise ConfigError(
+                f"only built-in envs can tell their {name}. Allowed here: info", "record"
+            )
+    size = (declared_horizon(env) or 1) * row_bytes(fields)
+    if size > limits.EPISODE_BYTES and (env.fixed_length or config.max_steps is None):
+        raise ConfigError(
+            f"one episode could take {size / 2**30:.1f} GiB; "
+            f"the limit is {limits.EPISODE_BYTES >> 30} GiB. "
+            "Shorten it with max_steps",
+            "env",
+        )

@@ -1,0 +1,110 @@
+"""The task that makes one file of a dataset."""
+
+import tempfile
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from basicgym_cli.core.checksum import file_checksum
+from basicgym_cli.core.types import Json, Rows
+from basicgym_cli.dataset import info
+from basicgym_cli.dataset.columns import flat_columns, row_bytes
+from basicgym_cli.dataset.store import Location
+from basicgym_cli.dataset.writer import PartWriter
+from basicgym_cli.planning.layout import Layout, cuts
+from basicgym_cli.planning.scoring import add_targets
+from basicgym_cli.planning.setup import Setup
+from basicgym_cli.planning.tally import merged, tally
+from basicgym_cli.planning.task import Task, rolled
+from basicgym_cli.rollout.loop import taped_fields
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+
+
+@dataclass(frozen=True)
+class Shard(Task):
+    episodes: range
+    layout: Layout
+    file: Location | None = None  # None only hashes the rows
+    drafts: Path | None = None  # where the file is written before it is moved to its place
+    info_columns: dict[str, str] | None = None  # those of the whole dataset, once they are known
+
+    def _groups(self, setup: Setup, tallies: list[Json], uncovered: set[str]) -> Iterator[Rows]:
+        """Rows in groups of whole pieces."""
+        layout, env, behavior = self.layout, setup.env, setup.behavior
+        weighed = [
+            name
+            for name, target in setup.targets.items()
+            if target.has_pscore and behavior.has_pscore
+        ]
+        fields = taped_fields(env, behavior, setup.config.record)
+        group_rows = layout.group_bytes / row_bytes(setup.fields)
+        held: list[Rows] = []
+        count = 0
+        for batch, tape in rolled(
+            env, behavior, setup.config.seed, self.episodes, layout.batching, fields, layout.length
+        ):
+            for part in cuts(batch, layout.part):
+                rows, lengths = tape.read(part)
+                uncovered |= add_targets(setup, rows)
+                tallies.append(tally(rows, lengths, weighed))
+                held.append(rows)
+                count += len(rows["step"])
+                is_full = part.stop % layout.piece == 0 and count >= group_rows
+                if is_full or part.stop == self.episodes.stop:
+                    yield _joined(held)
+                    held, count = [], 0
+
+    def _write(self, setup: Setup, path: Path | None) -> Json:
+        tallies: list[Json] = []
+        uncovered: set[str] = set()
+        groups, schema = self._groups(setup, tallies, uncovered), pa.schema([])
+        with PartWriter(
+            path, setup.fields, self.layout.piece, setup.config.output.compression
+        ) as writer:
+            if "info" in setup.config.record and setup.env.has_instances:
+                held = [(rows, info.info_table(rows.pop("info"))) for rows in groups]
+                known = info.schema_from_json(self.info_columns or {})
+                schema = info.common_schema([known, *(table.schema for _, table in held)])
+                for rows, table in held:
+                    widened = info.widen(table, schema, len(rows["step"]))
+                    writer.write(flat_columns(setup.fields, rows), widened)
+            else:
+                for rows in groups:
+                    writer.write(flat_columns(setup.fields, rows), None)
+        return {
+            "rows": writer.rows,
+            "hash_sum": f"{writer.hash_sum:032x}",
+            "tally": merged(tallies),
+            "uncovered": sorted(uncovered),
+            "info_columns": info.schema_to_json(schema),
+        }
+
+    def work(self, setup: Setup) -> Json:
+        if self.file is None:
+            return self._write(setup, None)
+        draft = Path(self.drafts or tempfile.gettempdir(), f"{uuid.uuid4().hex}.tmp")
+        try:
+            receipt = self._write(setup, draft)
+            receipt |= {"bytes": draft.stat().st_size, "checksum": file_checksum(draft)}
+            self.file.take(draft)
+        finally:
+            draft.unlink(missing_ok=True)
+        return receipt
+
+    def is_done(self, receipt: Json) -> bool:
+        if self.info_columns not in (None, receipt["info_columns"]):
+            return False
+        return (
+            self.file is not None
+            and self.file.is_file()
+            and self.file.checksum() == receipt["checksum"]
+        )

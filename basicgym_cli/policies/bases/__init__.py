@@ -1,0 +1,1 @@
+"""Bases: what scores the actions, or gives the central one."""

@@ -1,1 +1,0 @@
-"""Turning configs into datasets: plans, tasks, workers, publishing and replay."""

@@ -1,0 +1,1 @@
+"""Loading, seeding and watching other people's code."""

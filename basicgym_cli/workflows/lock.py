@@ -1,0 +1,83 @@
+"""Lock files: what a config generates, in a form to commit."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from basicgym_cli.config.source import ConfigSource
+from basicgym_cli.core.errors import BasicGymError, UsageError
+from basicgym_cli.core.types import Json
+from basicgym_cli.dataset.store import Location
+from basicgym_cli.execution.executor import Executor
+from basicgym_cli.planning import provenance
+from basicgym_cli.planning.plan import Plan
+from basicgym_cli.usercode.seeding import keeping_globals
+
+_LOCK_VERSION = 1
+_KEYS = ("digest", "episodes", "rows", "true_values", *provenance.KEYS)
+
+
+def _path(source: ConfigSource) -> Path:
+    if source.path is None:
+        raise UsageError("a lock file lies beside its config, so pass the config as a file")
+    return source.path.with_name(f"{source.path.stem}.lock.json")
+
+
+def write_lock(source: ConfigSource, executor: Executor) -> Path:
+    path = _path(source)
+    with source.locating(), keeping_globals():
+        plan = Plan(source.variants, source.folder)
+        plan.lay_out()
+        with executor.on(plan) as perform:
+            outcomes = plan.carry_out(perform)
+    datasets: list[Json] = [
+        {"name": o.plan.name} | {key: o.manifest[key] for key in _KEYS} for o in outcomes
+    ]
+    for entry in datasets:
+        entry["config"] = {key: value for key, value in entry["config"].items() if key != "output"}
+    Location.of(path).write_json({"lock_version": _LOCK_VERSION, "datasets": datasets})
+    return path
+
+
+class Lock:
+    def __init__(self, source: ConfigSource) -> None:
+        self._path = _path(source)
+        if not self._path.is_file():
+            raise UsageError(
+                f"there is no {self._path}; write it with `basicgym lock {source.name}`"
+            )
+        try:
+            document = Location.of(self._path).read_json()
+            if document["lock_version"] > _LOCK_VERSION:
+                raise BasicGymError(f"{self._path} is from a newer basicgym; upgrade basicgym-cli")
+            self._datasets = {
+                d["name"]: {key: d[key] for key in _KEYS} for d in document["datasets"]
+            }
+        except (ValueError, KeyError, TypeError) as error:
+            raise UsageError(
+                f"{self._path} is damaged ({error}); write it again with `basicgym lock`"
+            ) from None
+
+    def _compare(
+        self, records: dict[str, Json], changes: Callable[[Json, Json], list[str]]
+    ) -> None:
+        lines = [
+            "the config differs: "
+            f"its sweep {'now has' if name in records else 'no longer has'} {name}"
+            for name in sorted(records.keys() ^ self._datasets.keys())
+            if name
+        ]
+        for name in records.keys() & self._datasets.keys():
+            lines += changes(self._datasets[name], records[name])
+        if lines:
+            shown = "\n  ".join(sorted(set(lines))[:20])
+            raise BasicGymError(
+                f"{self._path} does not match:\n  {shown}\nIf that is intended, "
+                "run `basicgym lock` again"
+            )
+
+    def check_inputs(self, plan: Plan) -> None:
+        self._compare({d.name: d.provenance for d in plan.datasets}, provenance.input_changes)
+
+    def check_results(self, plan: Plan, manifests: Sequence[Json]) -> None:
+        names = (dataset.name for dataset in plan.datasets)
+        self._compare(dict(zip(names, manifests, strict=True)), provenance.result_changes)

@@ -1,0 +1,129 @@
+"""The tabular engine and its exact values, against plain versions and closed forms."""
+
+from collections import Counter
+
+import gymnasium
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import basicgym_cli as bg
+from basicgym_cli.envs.tabular.track_file import SHIPPED
+from plain_tasks import PlainGraph, PlainGymTable, PlainRacetrack, value
+from support import EPSILON, ref, returns
+
+SMALL_TRACK = "1 0 0 0 3\n1 0 0 1 1\n0 0 0 1 1\n2 2 0 1 1\n"
+STRAIGHT = "2 " + "0 " * 120 + "3\n"  # long enough to reach the speed limit
+
+
+def newest(name):
+    return max(env_id for env_id in gymnasium.registry if env_id.startswith(f"{name}-"))
+
+
+def racetrack(tmp_path, text, slip=0.2):
+    (tmp_path / "track.txt").write_text(text)
+    return {"id": "Racetrack-v0", "track": "track.txt", "slip": slip}, PlainRacetrack(text, slip)
+
+
+def assert_follows(rows, task):
+    """Each logged step is possible, and the outcomes are as frequent as they should be."""
+    obs, following = (
+        rows[name].reshape(len(rows[name]), -1).tolist() for name in ("obs", "next_obs")
+    )
+    rng, transformed = np.random.default_rng(0), []
+    for i, action in enumerate(rows["action"].tolist()):
+        chances = Counter()
+        for chance, *outcome in task.outcomes(tuple(obs[i]), action):
+            chances[tuple(outcome)] += chance
+        logged = tuple(following[i]), rows["reward"][i], rows["terminated"][i]
+        assert chances[logged] > 0, (obs[i], action, logged)
+        below = sum(chance for outcome, chance in chances.items() if outcome < logged)
+        transformed.append(below + rng.random() * chances[logged])
+        assert rows["step"][i] or tuple(obs[i]) in task.starts
+    assert stats.kstest(transformed, "uniform").pvalue > 1e-3
+
+
+def truth(dataset, name="behavior"):
+    found = dataset.manifest["true_values"][name]
+    assert (found["method"], found["stderr"]) == ("exact", 0)
+    return found["value"]
+
+
+@pytest.mark.parametrize("track", ["bend", "hairpin", "straight"])
+def test_racetrack_follows_its_rules(make, tmp_path, track):
+    env, plain = racetrack(tmp_path, SHIPPED[track].read_text() if track in SHIPPED else STRAIGHT)
+    rows = make(env, 150, behavior={**EPSILON, "epsilon": 0.1}).to_numpy()
+    assert_follows(rows, plain)
+    assert set(rows["reward"]) == {-11, -1, 9}
+    assert track != "straight" or rows["obs"][:, 3].max() == 10
+
+
+@pytest.mark.parametrize(("horizon", "slip", "sparse"), [(1, 0, 0), (4, 0.25, 0), (7, 0.4, 1)])
+def test_graph_follows_its_rules(make, horizon, slip, sparse):
+    env = {"id": "Graph-v0", "horizon": horizon, "slip": slip, "sparse": bool(sparse)}
+    assert_follows(make(env, 1000).to_numpy(), PlainGraph(horizon, slip, sparse))
+
+
+@pytest.mark.parametrize("name", ["FrozenLake", "Taxi", "CliffWalking"])
+def test_gymnasium_tables_are_sampled_and_valued(make, name):
+    plain = PlainGymTable(gymnasium.make(newest(name)))
+    dataset = make(newest(name), 200, max_steps=30, gamma=0.9, truth={})
+    assert_follows(dataset.to_numpy(), plain)
+    assert truth(dataset) == pytest.approx(value(plain, 0.9, 30, lambda _, q: np.mean(q)), abs=1e-9)
+
+
+def test_a_wrapped_table_env_is_stepped_not_solved(make):
+    def doubled():
+        return gymnasium.wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), lambda r: r + 2)
+
+    dataset = make({"class": doubled}, truth={"episodes": 20})
+    assert dataset.manifest["true_values"]["behavior"]["method"] == "monte_carlo"
+    assert dataset.to_numpy()["reward"].min() == 2
+
+
+@given(st.floats(0, 1), st.floats(0, 1), st.floats(0, 0.999), st.integers(2, 300))
+def test_graphs_closed_form(make, p, slip, gamma, horizon):
+    env = {"id": "Graph-v0", "horizon": horizon, "slip": slip}
+    dataset = make(env, 1, gamma=gamma, targets={"t": {"type": "categorical", "probs": [p, 1 - p]}})
+    closed = (2 * p - 1) * (1 - 2 * slip) * (1 - gamma**horizon) / (1 - gamma)
+    assert truth(dataset, "t") == pytest.approx(closed, abs=1e-9)
+
+
+def test_a_python_policy_gets_an_exact_value(make):
+    target = {"type": "python", "class": ref("policies:by_parity")}
+    dataset = make({"id": "Graph-v0", "slip": 0.1}, targets={"t": target})
+
+    def mean(state, q):
+        return np.dot([0.3, 0.7] if state[0] % 2 else [0.9, 0.1], q)
+
+    assert truth(dataset, "t") == pytest.approx(value(PlainGraph(4, 0.1, False), 1, 4, mean))
+
+
+def test_racetracks_values_and_expert_against_recursion(make, tmp_path):
+    env, plain = racetrack(tmp_path, SMALL_TRACK)
+    dataset = make(env, gamma=0.99, max_steps=150, targets={"best": "greedy"})
+    assert truth(dataset) == pytest.approx(
+        value(plain, 0.99, 150, lambda _, q: np.mean(q)), abs=1e-9
+    )
+    assert truth(dataset, "best") == pytest.approx(
+        value(plain, 0.99, 150, lambda _, q: max(q)), abs=1e-9
+    )
+
+
+@pytest.mark.parametrize("track", SHIPPED)
+def test_racetracks_exact_value_agrees_with_simulation(make, track):
+    dataset = make(
+        {"id": "Racetrack-v0", "track": track}, 30_000, behavior=EPSILON, gamma=0.98, truth={}
+    )
+    sample = returns(dataset.to_numpy(["episode", "step", "reward"]), 0.98)
+    assert sample.mean() == pytest.approx(truth(dataset), abs=4 * stats.sem(sample))
+
+
+def test_a_policy_that_never_ends_asks_for_max_steps(make):
+    stay = {"type": "categorical", "probs": [0, 0, 0, 1]}
+    with pytest.raises(bg.ConfigError, match="set max_steps"):
+        make(newest("CliffWalking"), behavior=stay)
+    with pytest.raises(bg.ConfigError, match="set max_steps"):
+        make(newest("CliffWalking"), behavior=EPSILON, targets={"stay": stay})
