@@ -111,6 +111,11 @@ def key(description: str, default: Any = ..., **options: Any) -> Any:
     return Field(default, description=description, **options)
 
 
+def optional_key(description: str, default: Any = None, **options: Any) -> Any:
+    """A key that the stored config leaves out while unset, so that adding it breaks no lock."""
+    return key(description, default, exclude_if=lambda value: value == default, **options)
+
+
 def imported(target: str) -> Any:
     """The object behind one of our own 'module:Name' table entries."""
     module, _, name = target.partition(":")
