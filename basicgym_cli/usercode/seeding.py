@@ -1,19 +1,15 @@
 """Seeding the random generators that other people's code draws from."""
 
 import random
-import sys
-import sysconfig
-import types
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-_GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
-_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib")), str(Path(__file__).parents[1]))
-_SEARCH_LIMIT = 5000  # objects; generators sit near the top, bulk data further down
+from basicgym_cli.usercode.holdings import generator_state
+from basicgym_cli.usercode.holdings import generators_in as generators_in
+from basicgym_cli.usercode.holdings import global_generators as global_generators
 
 
 def _joined(words: Sequence[int]) -> int:
@@ -48,16 +44,9 @@ def _state_of(generator: Any) -> Any:
     return generator.getstate() if isinstance(generator, random.Random) else generator.get_state()
 
 
-def global_generators() -> list[Any]:
-    """NumPy's, Python's and, once it is imported, torch's."""
-    found = [np.random.mtrand._rand, random._inst]
-    return found + ([sys.modules["torch"].default_generator] if "torch" in sys.modules else [])
-
-
 def global_fingerprints() -> list[Any]:
     """Values that change whenever the matching global generator is drawn from."""
-    numpy, python, *torch = map(_state_of, global_generators())
-    return [(numpy[1].tobytes(), *numpy[2:]), python, *(state.numpy().tobytes() for state in torch)]
+    return list(map(generator_state, global_generators()))
 
 
 @contextmanager
@@ -85,58 +74,3 @@ def same_world() -> Iterator[None]:
             yield
         finally:
             entropy["randbits"] = from_system
-
-
-def generators_in(owner: Any) -> list[Any]:
-    """The generators that an object holds, at any depth, in a repeatable order."""
-    torch = sys.modules.get("torch")
-    kinds = (*_GENERATORS, torch.Generator) if torch else _GENERATORS
-    found, queue = [], [owner]
-    seen = {id(owner), *map(id, global_generators())}
-    for item in queue:
-        if isinstance(item, kinds):
-            found.append(item)
-            continue
-        for part in _parts_of(item):
-            if id(part) not in seen and len(queue) < _SEARCH_LIMIT:
-                seen.add(id(part))
-                queue.append(part)
-    return [generator for generator in found if not isinstance(generator, random.SystemRandom)]
-
-
-def _parts_of(item: Any) -> list[Any]:
-    if isinstance(item, dict):
-        parts = list(item.values())
-    elif isinstance(item, list | tuple):
-        parts = list(item[:_SEARCH_LIMIT])
-    elif isinstance(item, types.FunctionType):
-        cells = [cell.cell_contents for cell in item.__closure__ or () if cell != types.CellType()]
-        parts = cells + _globals_of([item])
-    elif isinstance(item, types.ModuleType):
-        parts = [v for k, v in vars(item).items() if k[:2] != "__"] if _is_users(vars(item)) else []
-    elif isinstance(item, type):
-        return []
-    else:
-        if hasattr(type(item), "np_random") and hasattr(type(item), "sample"):
-            item.np_random  # noqa: B018  (a space creates its generator on first use)
-        members = [member for kind in type(item).__mro__ for member in vars(kind).values()]
-        parts = [*getattr(item, "__dict__", {}).values(), *_globals_of(members)]
-        parts += [member for member in members if isinstance(member, _GENERATORS)]
-    return [part for part in parts if not isinstance(part, int | float | str | np.ndarray | None)]
-
-
-def _is_users(module_globals: dict[str, Any]) -> bool:
-    file = module_globals.get("__file__") or ""
-    is_script = module_globals.get("__name__") == "__main__"
-    return is_script or (bool(file) and not file.startswith(_LIBRARIES))
-
-
-def _globals_of(members: list[Any]) -> list[Any]:
-    """The generators that these functions name, and in the user's code all else that they name."""
-    return [
-        value
-        for function in members
-        if isinstance(function, types.FunctionType)
-        for value in map(function.__globals__.get, function.__code__.co_names)
-        if isinstance(value, _GENERATORS) or _is_users(function.__globals__)
-    ]
