@@ -2,29 +2,39 @@
 
 Episodes run side by side as lanes. Arrays are shaped (component, lane), or (lane,) for scalars.
 An observation is one such array per field of the observation space. An action is int32 (lane,)
-when discrete and float32 (component, lane) when continuous.
+when discrete and float32 (component, lane) when continuous. A mask is bool (action, lane).
 """
 
 from __future__ import annotations
 
 import functools
+import operator
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import gymnasium
 import numpy as np
 
-from basicgym_cli.core.actions import Actions
+from basicgym_cli.core.distribution import Distribution, Family
+from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.errors import ConfigError
-from basicgym_cli.core.spaces import Field, observation_fields
+from basicgym_cli.core.run_mode import COMPILED, RunMode
+from basicgym_cli.core.spaces import Field
 from basicgym_cli.core.types import Observation
 from basicgym_cli.numerics.arrays import Array
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # importing it loads Numba
     from basicgym_cli.numerics.noise import Noise
 
-# Python code that works on arrays, and Python code that works on one sample at a time.
-BATCH_LANES, SAMPLE_LANES = 1024, 64
+# A policy's memory: arrays of any dtype whose last axis is the lane. When episodes end, the loop
+# drops their lanes from each.
+Carry = tuple[Array, ...]
+
+
+class Start(NamedTuple):
+    state: Array  # (component, lane); only the env knows what it means
+    obs: Observation
+    mask: Array | None = None
+    info: Array | None = None  # one dict per lane
 
 
 class Step(NamedTuple):
@@ -34,105 +44,130 @@ class Step(NamedTuple):
     expected_reward: Array | None  # given the state and the action; None if the env cannot tell
     truncated: Array | None = None  # only the env's own truncation; the loop adds the time limit
     info: Array | None = None  # one dict per lane
+    mask: Array | None = None  # the actions that are legal at `obs`; at least one in every lane
+
+
+class Inputs(NamedTuple):
+    """What a policy acts on."""
+
+    obs: Observation
+    mask: Array | None = None  # None if every action is legal
+    carry: Carry = ()
+
+    @property
+    def lanes(self) -> int:
+        return self.obs[0].shape[1]
+
+
+class RepeatBatch(Exception):
+    """The env has learnt something about its code, and the batch must be rolled again."""
 
 
 class Component:
-    """What the planner needs to know about an env, a policy or a base."""
+    """An env, a policy or a base. One that is built on others lists them in `parts`."""
 
-    # None means compiled: any grouping of lanes gives the same bits, threads may share the
-    # object, and stepping a finished lane is harmless. A number means Python code, which gets
-    # fixed batches of at most that many episodes, and only lanes that are still running.
-    lanes: int | None = None
+    parts: tuple[Component, ...] = ()
+    own_mode: RunMode = COMPILED
 
-    def reseed(self, noise: Noise) -> None:
-        """Seed any generators that the user's code keeps. Called before each batch."""
+    @property
+    def mode(self) -> RunMode:
+        """How it may be run, together with its parts."""
+        return functools.reduce(operator.and_, (part.mode for part in self.parts), self.own_mode)
 
+    def begin_batch(self, noise: Noise) -> None:
+        """Seed any generators that the user's code keeps. Compiled batches skip this."""
+        for part in self.parts:
+            part.begin_batch(noise)
 
-def fewest_lanes(*components: Component) -> int | None:
-    return min((c.lanes for c in components if c.lanes is not None), default=None)
+    def end_batch(self) -> None:
+        """Follows each batch that `begin_batch` began. It may raise RepeatBatch."""
+        for part in self.parts:
+            part.end_batch()
+
+    def close(self) -> None:
+        """Forget any instances of the user's code. The next batch builds new ones."""
+        for part in self.parts:
+            part.close()
 
 
 class BatchEnv(Component, ABC):
     """An environment's rules. The loop keeps the books: steps, time limits, finished lanes."""
 
-    observation_space: gymnasium.Space[Any]
-    actions: Actions
-    time_limit: int | None = None  # truncates; `max_steps` replaces it
-    longest: int | None = None  # the step at which the env terminates by itself, if there is one
-    fixed_length = False  # no episode ends before those two
-    state_field: Field | None = None  # what `record: [state]` holds
-    knows_expected_reward = True
-    exact_expected_reward = True  # False if rewards may be drawn around some other mean
-    has_instances = False  # keeps Python objects between episodes; see `renew`
-
-    @functools.cached_property
-    def fields(self) -> tuple[Field, ...]:
-        return observation_fields(self.observation_space)
+    spec: EnvSpec
 
     @abstractmethod
-    def reset(self, noise: Noise, start: Array | None = None) -> tuple[Array, Observation]:
-        """The first state and observation. `start` comes from `parse_start`."""
+    def reset(self, noise: Noise, start: Array | None = None) -> Start:
+        """Begin an episode in each lane of `noise`. `start` comes from `parse_start`."""
 
     @abstractmethod
     def step(self, state: Array, action: Array, noise: Noise) -> Step:
         """Advance `state` in place. Neither `action` nor an earlier result may be changed."""
 
     def visible_state(self, state: Array) -> Array:
+        """The values of `spec.state_field`."""
         return state
 
     def parse_start(self, value: Any) -> Array:
         """A user's `start_state` as a state of one lane."""
-        size = self.state_field.size if self.state_field else 0
+        size = self.spec.state_field.size if self.spec.state_field else 0
         start = np.array(value, np.float64).reshape(-1, 1)
         if len(start) != size or not np.isfinite(start).all():
             raise ConfigError(f"start_state must be {size} finite numbers", "start_state")
         return start
 
     def expert(self) -> Base:
+        """The env's own good controller."""
         raise ConfigError("this env has no expert; use a linear, d3rlpy or python base")
-
-    def record_info(self) -> None:
-        """Start returning `Step.info`, if the env has any."""
-
-    def renew(self) -> None:
-        """Close and forget all instances, and with them any state kept across resets."""
-
-    def must_repeat(self) -> bool:
-        """True, once, if the batch that just ended has to be rolled again."""
-        return False
 
 
 class Base(Component):
-    """The mind of a policy. It implements `center`, or at least one of `scores` and `best`."""
+    """The mind of a policy. It implements `center`, or at least one of `scores` and `best`.
+
+    It may ignore `inputs.mask`, which the policy applies.
+    """
 
     n_actions = 0
+    markov = True  # False if it keeps a carry
     draws_center = False  # its central action is itself a random draw
+    forbids_actions = False  # a score may be -inf, and that action is then never taken
 
-    def center(self, obs: Observation) -> Array:
+    def center(self, inputs: Inputs) -> Array:
         """The central action: float32, within the action bounds."""
         raise NotImplementedError
 
-    def scores(self, obs: Observation) -> Array:
-        """float64 (action, lane)."""
-        return (np.arange(self.n_actions)[:, None] == self.best(obs)).astype(np.float64)
+    def scores(self, inputs: Inputs) -> Array:
+        """A new float64 array, (action, lane)."""
+        return (np.arange(self.n_actions)[:, None] == self.best(inputs)).astype(np.float64)
 
-    def best(self, obs: Observation) -> Array:
+    def best(self, inputs: Inputs) -> Array:
         """The action with the top score; ties go to the lowest index."""
-        return self.scores(obs).argmax(axis=0).astype(np.int32)
+        return self.scores(inputs).argmax(axis=0).astype(np.int32)
+
+    def start(self, noise: Noise) -> Carry:
+        """As `Policy.start`."""
+        return ()
+
+    def remember(self, carry: Carry, action: Array, reward: Array) -> None:
+        """As `Policy.remember`."""
 
 
 class Policy(Component, ABC):
-    """A distribution over actions, given the observation."""
+    """A distribution over actions, given the observation and what the carry holds of the past.
 
-    has_pscore = True  # False for a deterministic continuous policy
-    leaves_bounds = False  # its actions must be clipped before an env gets them
-    full_support = False  # every allowed action is possible in every state
-    weighs_every_action = False  # `act` holds a number per action and lane
+    One with a carry has `family.markov` false. It is then asked exactly once per step, in order,
+    both when it acts and when it is scored on logged episodes.
+    """
 
-    @abstractmethod
-    def act(self, obs: Observation, noise: Noise) -> tuple[Array, Array | None]:
-        """Sampled actions, and the probability or density of exactly those values."""
+    family: Family
+    extra_fields: tuple[Field, ...] = ()  # further columns that it logs as the behaviour
 
     @abstractmethod
-    def assess(self, obs: Observation, action: Array) -> tuple[Array | None, Array]:
-        """The pscore that `act` gives these actions, and all probabilities or the centre."""
+    def distribution(self, inputs: Inputs) -> Distribution:
+        """It gives illegal actions no probability, and changes nothing in `inputs.obs`."""
+
+    def start(self, noise: Noise) -> Carry:
+        """The carry at the start of the episodes of `noise`."""
+        return ()
+
+    def remember(self, carry: Carry, used: Distribution, action: Array, reward: Array) -> None:
+        """Update `carry` in place after a step. `action` is the logged one."""

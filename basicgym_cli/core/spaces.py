@@ -1,7 +1,7 @@
 """Spaces as named fields and as JSON. Gymnasium's classes are the form in memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from basicgym_cli.core.errors import ConfigError
+
+NULL = "null"  # the dtype of a pscore that does not exist; stored as float64 nulls
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Field:
         return (
             [f"{self.name}_{i}" for i in range(self.size)] if len(self.shape) == 1 else [self.name]
         )
+
+
+def row_bytes(fields: Sequence[Field]) -> int:
+    return sum(field.nbytes for field in fields if field.dtype != NULL)
 
 
 def children(space: Space[Any]) -> list[tuple[Any, Space[Any]]] | None:

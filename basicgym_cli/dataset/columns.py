@@ -1,59 +1,14 @@
-"""A dataset's columns, and the way between engine arrays and Arrow tables."""
+"""The way between engine arrays and Arrow tables."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from basicgym_cli.core import limits
-from basicgym_cli.core.contracts import BatchEnv, Policy
-from basicgym_cli.core.errors import ConfigError
-from basicgym_cli.core.spaces import Field
+from basicgym_cli.core.spaces import NULL, Field
+from basicgym_cli.core.spaces import row_bytes as row_bytes
 from basicgym_cli.core.types import Rows
 from basicgym_cli.numerics.arrays import Array
-
-NULL = "null"  # the dtype of a pscore that does not exist; stored as float64 nulls
-
-
-def dataset_fields(
-    env: BatchEnv, behavior: Policy, targets: Mapping[str, Policy], record: Sequence[str]
-) -> list[Field]:
-    """All columns in their order, but for `info_<key>`, which only the rows can tell."""
-    fields = [
-        Field("episode", (), "int64"),
-        Field("step", (), "int32"),
-        *env.fields,
-        env.actions.field,
-        Field("reward", (), "float64"),
-        *(replace(field, name=f"next_{field.name}") for field in env.fields),
-        Field("terminated", (), "bool"),
-        Field("truncated", (), "bool"),
-        Field("pscore", (), "float64" if behavior.has_pscore else NULL),
-    ]
-    prefix, dtype = ("probs", "float64") if env.actions.discrete else ("center", "float32")
-    for name, target in targets.items():
-        fields += [Field(f"pscore_{name}", (), "float64")] if target.has_pscore else []
-        fields.append(Field(f"{prefix}_{name}", (env.actions.size,), dtype))
-    if "state" in record and env.state_field:
-        fields.append(env.state_field)
-    if "expected_reward" in record:
-        fields.append(Field("expected_reward", (), "float64"))
-    count = sum(field.size if len(field.shape) == 1 else 1 for field in fields)
-    if count > limits.COLUMNS:
-        raise ConfigError(
-            f"the dataset would have {count:,} columns; the limit is {limits.COLUMNS:,}", "env"
-        )
-    for names in ([field.name for field in fields], [c for field in fields for c in field.columns]):
-        name, uses = Counter(names).most_common(1)[0]
-        if uses > 1:
-            raise ConfigError(f"two columns would both be named {name!r}", "env")
-    return fields
-
-
-def row_bytes(fields: Sequence[Field]) -> int:
-    return sum(field.nbytes for field in fields if field.dtype != NULL)
 
 
 def arrow_schema(fields: Sequence[Field]) -> pa.Schema:

@@ -12,8 +12,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from basicgym_cli.core.spaces import Field
-from basicgym_cli.dataset.columns import row_bytes
+from basicgym_cli.core.spaces import Field, row_bytes
 from basicgym_cli.numerics.arrays import Array
 
 

@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.core.errors import DatasetError, UsageError, nearest
-from basicgym_cli.core.spaces import observation_fields, restore
+from basicgym_cli.core.spaces import NULL, observation_fields, restore
 from basicgym_cli.core.types import Json
-from basicgym_cli.dataset.columns import NULL, arrow_schema, field_array, to_array
+from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array
 from basicgym_cli.dataset.info import schema_from_json
 from basicgym_cli.dataset.manifest import read_manifest, stored_fields
 from basicgym_cli.dataset.store import Location

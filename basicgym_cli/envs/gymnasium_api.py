@@ -8,7 +8,7 @@ import numpy as np
 
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.types import Observation
-from basicgym_cli.envs.params import parse_env
+from basicgym_cli.envs.params import EnvRequest, parse_env
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.usercode.loader import Loader
@@ -21,16 +21,16 @@ class BuiltInEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, env_id: str, render_mode: str | None = None, **params: Any) -> None:
         self.params = parse_env({"id": env_id, **params})
-        self._env = self.params.build(Loader(Path.cwd()))
-        self.observation_space = self._env.observation_space
-        self.action_space = self._env.actions.space
-        if not hasattr(self._env, "draw"):
+        self._env = self.params.build(Loader(Path.cwd()), EnvRequest())
+        self.observation_space = self._env.spec.observation_space
+        self.action_space = self._env.spec.actions.space
+        if not self._env.spec.track:
             self.metadata = {"render_modes": []}
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise UsageError(f"{env_id} has no render_mode {render_mode!r}")
         self.render_mode = render_mode
         self._noise: Noise | None = None
-        self._actions = self._env.actions
+        self._actions = self._env.spec.actions
         self._scalar_obs = self.observation_space.shape == ()
 
     def __getattr__(self, name: str) -> Any:
@@ -60,7 +60,7 @@ class BuiltInEnv(gymnasium.Env[Any, Any]):
             self._noise = Noise(key, np.zeros(1, np.int64))
         start = options.get("start_state")
         start = None if start is None else self._env.parse_start(start)
-        self._state, obs = self._env.reset(self._noise, start)
+        self._state, obs, *_ = self._env.reset(self._noise, start)
         return self._single(obs), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -87,7 +87,12 @@ class BuiltInEnv(gymnasium.Env[Any, Any]):
         return list(range(self._actions.size))
 
     def render(self) -> Any:
-        return self._env.draw(self._state) if hasattr(self._env, "draw") else None
+        track = self._env.spec.track
+        if not track:
+            return None
+        from basicgym_cli.envs.tabular.racetrack import picture
+
+        return picture(track, *self.state[:2])
 
 
 class BasicEnv(BuiltInEnv):

@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.errors import ConfigError
@@ -11,20 +12,29 @@ from basicgym_cli.envs.registry import BUILT_IN, built_in_id
 from basicgym_cli.usercode.loader import Loader
 
 
+class EnvRequest(NamedTuple):
+    """What the rest of a config asks of its env."""
+
+    max_steps: int | None = None  # replaces its time limit
+    info: bool = False  # it should return its info, if it has any
+
+
 class EnvParams(Params):
     @abstractmethod
-    def build(self, loader: Loader) -> BatchEnv: ...
+    def build(self, loader: Loader, request: EnvRequest) -> BatchEnv: ...
 
 
 class BuiltInParams(EnvParams):
     id: str = key("The env's id.")
 
     @abstractmethod
-    def rules(self, loader: Loader) -> BatchEnv: ...
+    def rules(self, loader: Loader) -> BatchEnv:
+        """The env. `build` gives it the registry's time limit, unless it sets its own."""
 
-    def build(self, loader: Loader) -> BatchEnv:
+    def build(self, loader: Loader, request: EnvRequest) -> BatchEnv:
         env = self.rules(loader)
-        env.time_limit = env.time_limit or BUILT_IN[self.id].time_limit
+        limit = request.max_steps or env.spec.time_limit or BUILT_IN[self.id].time_limit
+        env.spec = replace(env.spec, time_limit=limit)
         return env
 
 

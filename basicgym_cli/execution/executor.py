@@ -30,7 +30,7 @@ class Executor:
     @contextmanager
     def on(self, plan: Plan, workspace: Workspace | None = None) -> Iterator[Perform]:
         with ExitStack() as stack:
-            start = partial(run_locally, plan.builder, plan.compiled, self.workers)
+            start = partial(run_locally, plan.builder, plan.mode.thread_safe, self.workers)
             if self.ray and workspace and plan.builder.folder:
                 from basicgym_cli.execution import cluster
 

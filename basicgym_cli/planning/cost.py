@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from basicgym_cli.core.errors import BasicGymError
-from basicgym_cli.dataset.columns import row_bytes
+from basicgym_cli.core.spaces import row_bytes
 from basicgym_cli.dataset.publishing import Workspace
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.planning.plan import DatasetPlan, Plan

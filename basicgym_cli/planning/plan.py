@@ -7,25 +7,25 @@ from pathlib import Path
 
 from basicgym_cli.config.public import as_json
 from basicgym_cli.config.source import Variant
-from basicgym_cli.core.spaces import describe
+from basicgym_cli.core.run_mode import COMPILED
+from basicgym_cli.core.spaces import describe, row_bytes
 from basicgym_cli.core.types import Json
 from basicgym_cli.core.versions import FORMAT_VERSION
 from basicgym_cli.dataset import info
-from basicgym_cli.dataset.columns import row_bytes
 from basicgym_cli.dataset.digest import dataset_digest
 from basicgym_cli.dataset.manifest import json_hash, sealed
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.dataset.writer import part_name
-from basicgym_cli.planning.layout import Layout, cuts, lay_out, needs_trial, trial_length
+from basicgym_cli.planning.batching import cuts
 from basicgym_cli.planning.probe import quick_findings
 from basicgym_cli.planning.provenance import package_versions, provenance
-from basicgym_cli.planning.scoring import UNSEEN_ACTIONS, uncovered_by_design
 from basicgym_cli.planning.setup import Builder, Job, Setup, identity, world_identity
 from basicgym_cli.planning.shard import Shard
+from basicgym_cli.planning.sizing import Layout, lay_out, needs_trial, trial_length
 from basicgym_cli.planning.tally import merged, summary
+from basicgym_cli.planning.targets import UNSEEN_ACTIONS, uncovered_by_design
 from basicgym_cli.planning.task import Task, running
 from basicgym_cli.planning.truth import Truths, true_value
-from basicgym_cli.rollout.loop import declared_horizon
 from basicgym_cli.usercode.dependencies import Dependencies
 
 Receipts = Mapping[str, Json]
@@ -47,19 +47,19 @@ class DatasetPlan:
             name: uncovered_by_design(setup, target) for name, target in setup.targets.items()
         }
         self._described: Json = {
-            "horizon": declared_horizon(env),
-            "tabular": hasattr(env, "table"),
+            "horizon": env.spec.horizon,
+            "tabular": env.spec.mdp is not None,
             "spaces": {
-                "observation": describe(env.observation_space),
-                "action": describe(env.actions.space),
-                "action_labels": as_json(env.actions.labels, folder, hide=False),
+                "observation": describe(env.spec.observation_space),
+                "action": describe(env.spec.actions.space),
+                "action_labels": as_json(env.spec.actions.labels, folder, hide=False),
             },
             "columns": [
                 {"name": f.name, "shape": list(f.shape), "dtype": f.dtype} for f in self.fields
             ],
         }
-        if hasattr(env, "grid"):
-            self._described["track"] = ["".join(map(str, row)) for row in env.grid.tolist()]
+        if env.spec.track:
+            self._described["track"] = list(env.spec.track)
 
     @property
     def raw_bytes(self) -> float:
@@ -131,11 +131,11 @@ class Plan:
 
     def __init__(self, variants: Sequence[Variant], folder: Path | None) -> None:
         self.builder, self.dependencies, self._truths = Builder(folder), Dependencies(), Truths()
-        self.compiled, self.datasets = True, []
+        self.mode, self.datasets = COMPILED, []
         for variant in variants:
             setup = self.builder.setup(Job(variant.config))
             self.dependencies.update(setup.dependencies)
-            self.compiled &= setup.compiled
+            self.mode &= setup.mode
             self.datasets.append(DatasetPlan(variant, setup, folder or Path.cwd(), self._truths))
 
     def lay_out(self) -> None:
@@ -146,17 +146,15 @@ class Plan:
             if needs_trial(setup) and question not in lengths:
                 with running(setup):
                     lengths[question] = trial_length(setup)
-            dataset.layout = lay_out(
-                setup, lengths.get(question) or declared_horizon(setup.env) or 1
-            )
+            dataset.layout = lay_out(setup, lengths.get(question) or setup.env.spec.horizon or 1)
 
     def findings(self) -> list[str]:
         """Signs that the user's code breaks its contract, from the first dataset."""
-        if self.compiled:  # a long sweep would have to build its first world again
+        if self.mode.batch_invariant:  # a long sweep would have to build its first world again
             return []
         setup = self.builder.setup(self.datasets[0].job)
         with running(setup):
-            return [] if setup.compiled else list(quick_findings(setup))
+            return [] if setup.mode.batch_invariant else list(quick_findings(setup))
 
     def key(self) -> str:
         """Equal for two runs only if one may take over the other's finished files."""

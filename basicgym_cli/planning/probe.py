@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from basicgym_cli.core.errors import UserCodeError
 from basicgym_cli.core.types import Rows
 from basicgym_cli.planning.setup import Setup
-from basicgym_cli.rollout.loop import roll, taped_fields
+from basicgym_cli.rollout.columns import taped_fields
+from basicgym_cli.rollout.loop import roll
+from basicgym_cli.rollout.scoring import score
 from basicgym_cli.rollout.tape import Tape
 
 
 def sample(setup: Setup, episodes: int, steps: int) -> Rows:
-    first = range(min(episodes, setup.config.episodes, setup.env.lanes or episodes))
-    tape = Tape(taped_fields(setup.env, setup.behavior, ["state"]))
+    first = range(min(episodes, setup.config.episodes, setup.mode.batch_limit or episodes))
+    tape = Tape(taped_fields(replace(setup.env.spec, has_info=False), setup.behavior, ["state"]))
     roll(setup.env, setup.behavior, setup.config.seed, first, tape, steps)
     return tape.read(first)[0]
 
@@ -33,18 +36,20 @@ def first_difference(one: Rows, other: Rows) -> str | None:
 
 
 def policy_problems(setup: Setup, rows: Rows) -> Iterator[str]:
-    obs, action = tuple(rows[field.name] for field in setup.env.fields), rows["action"]
-    last = tuple(part[:, -1:].copy() for part in obs), action[..., -1:].copy()
+    last = {name: values[..., -1:] for name, values in rows.items()}
     for name, policy in setup.policies.items():
-        if not (policy.lanes and policy.has_pscore):
+        if policy.mode.batch_invariant or not policy.family.has_pscore:
             continue
-        first, second = (policy.assess(obs, action)[1] for _ in range(2))
+        key, spec, seed = policy.family.parameters[0], setup.env.spec, setup.config.seed
+        first, second = (score(policy, spec, rows, seed + n)[key] for n in range(2))
         if not np.array_equal(first, second):
             yield (
                 f"the policy {name} is not deterministic: the same observations "
                 "gave two answers, so pscore cannot be recomputed"
             )
-        elif not np.allclose(policy.assess(*last)[1], first[:, -1:], rtol=1e-3, atol=1e-4):
+        elif policy.family.markov and not np.allclose(
+            score(policy, spec, last, seed)[key], first[:, -1:], rtol=1e-3, atol=1e-4
+        ):
             yield f"the policy {name} answers differently for an observation alone than in a batch"
 
 

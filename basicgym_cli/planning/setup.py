@@ -1,5 +1,7 @@
 """Building a config's env and policies, once per process however many datasets share them."""
 
+import functools
+import operator
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
@@ -11,11 +13,12 @@ from pydantic import BaseModel
 
 from basicgym_cli.config.model import Config
 from basicgym_cli.core import limits
-from basicgym_cli.core.contracts import BatchEnv, Policy, fewest_lanes
+from basicgym_cli.core.contracts import BatchEnv, Policy
 from basicgym_cli.core.errors import ConfigError, under
-from basicgym_cli.core.spaces import Field
-from basicgym_cli.dataset.columns import dataset_fields, row_bytes
-from basicgym_cli.rollout.loop import declared_horizon
+from basicgym_cli.core.run_mode import RunMode
+from basicgym_cli.core.spaces import Field, row_bytes
+from basicgym_cli.envs.params import EnvRequest
+from basicgym_cli.rollout.columns import columns, refuse_unstorable, taped_fields
 from basicgym_cli.usercode.dependencies import Dependencies
 from basicgym_cli.usercode.loader import Loader
 
@@ -32,6 +35,8 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Setup:
+    """A config's env and policies, built."""
+
     job: Job
     env: BatchEnv
     behavior: Policy
@@ -48,8 +53,13 @@ class Setup:
         return {"behavior": self.behavior, **self.targets}
 
     @property
-    def compiled(self) -> bool:
-        return fewest_lanes(self.env, *self.policies.values()) is None
+    def mode(self) -> RunMode:
+        modes = (policy.mode for policy in self.policies.values())
+        return functools.reduce(operator.and_, modes, self.env.mode)
+
+    @property
+    def taped(self) -> list[Field]:
+        return taped_fields(self.env.spec, self.behavior, self.config.record)
 
 
 def identity(value: Any) -> Any:
@@ -94,7 +104,8 @@ class Builder:
             targets = {
                 name: policy(params, "targets", name) for name, params in config.targets.items()
             }
-        fields = dataset_fields(env, behavior, targets, config.record)
+        fields = [column.field for column in columns(env.spec, behavior, targets, config.record)]
+        refuse_unstorable(fields)
         _refuse_impossible(config, env, fields)
         return Setup(Job(config, loader.registered), env, behavior, targets, fields, dependencies)
 
@@ -107,23 +118,18 @@ class Builder:
 
 def _build_env(config: Config, loader: Loader) -> BatchEnv:
     with under("env"):
-        env = config.env.build(loader)
-    env.time_limit = config.max_steps or env.time_limit
-    if "info" in config.record:
-        with under("record"):
-            env.record_info()
-    return env
+        return config.env.build(loader, EnvRequest(config.max_steps, "info" in config.record))
 
 
 def _refuse_impossible(config: Config, env: BatchEnv, fields: list[Field]) -> None:
-    known = {"state": env.state_field is not None, "expected_reward": env.knows_expected_reward}
+    known = {"state": env.spec.state_field, "expected_reward": env.spec.expected_reward}
     for name in config.record:
         if not known.get(name, True):
             raise ConfigError(
                 f"only built-in envs can tell their {name}. Allowed here: info", "record"
             )
-    size = (declared_horizon(env) or 1) * row_bytes(fields)
-    if size > limits.EPISODE_BYTES and (env.fixed_length or config.max_steps is None):
+    size = (env.spec.horizon or 1) * row_bytes(fields)
+    if size > limits.EPISODE_BYTES and (env.spec.fixed_length or config.max_steps is None):
         raise ConfigError(
             f"one episode could take {size / 2**30:.1f} GiB; "
             f"the limit is {limits.EPISODE_BYTES >> 30} GiB. "

@@ -10,17 +10,18 @@ import numpy as np
 import pyarrow as pa
 
 from basicgym_cli.core.checksum import file_checksum
+from basicgym_cli.core.spaces import row_bytes
 from basicgym_cli.core.types import Json, Rows
 from basicgym_cli.dataset import info
-from basicgym_cli.dataset.columns import flat_columns, row_bytes
+from basicgym_cli.dataset.columns import flat_columns
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.dataset.writer import PartWriter
-from basicgym_cli.planning.layout import Layout, cuts
-from basicgym_cli.planning.scoring import add_targets
+from basicgym_cli.planning.batching import cuts
 from basicgym_cli.planning.setup import Setup
+from basicgym_cli.planning.sizing import Layout
 from basicgym_cli.planning.tally import merged, tally
+from basicgym_cli.planning.targets import add_targets
 from basicgym_cli.planning.task import Task, rolled
-from basicgym_cli.rollout.loop import taped_fields
 
 
 def _joined(parts: list[Rows]) -> Rows:
@@ -43,9 +44,9 @@ class Shard(Task):
         weighed = [
             name
             for name, target in setup.targets.items()
-            if target.has_pscore and behavior.has_pscore
+            if target.family.has_pscore and behavior.family.has_pscore
         ]
-        fields = taped_fields(env, behavior, setup.config.record)
+        fields = setup.taped
         group_rows = layout.group_bytes / row_bytes(setup.fields)
         held: list[Rows] = []
         count = 0
@@ -70,7 +71,7 @@ class Shard(Task):
         with PartWriter(
             path, setup.fields, self.layout.piece, setup.config.output.compression
         ) as writer:
-            if "info" in setup.config.record and setup.env.has_instances:
+            if setup.env.spec.has_info:
                 held = [(rows, info.info_table(rows.pop("info"))) for rows in groups]
                 known = info.schema_from_json(self.info_columns or {})
                 schema = info.common_schema([known, *(table.schema for _, table in held)])

@@ -11,7 +11,7 @@ import numpy as np
 from basicgym_cli.core.contracts import BatchEnv, Policy
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.core.types import Json
-from basicgym_cli.planning.layout import Batching, cuts
+from basicgym_cli.planning.batching import Batching, cuts
 from basicgym_cli.planning.setup import Builder, Job, Setup
 from basicgym_cli.rollout.loop import roll
 from basicgym_cli.rollout.tape import Tape
@@ -40,7 +40,7 @@ class Task(ABC):
 
 @contextmanager
 def running(setup: Setup) -> Iterator[None]:
-    if setup.compiled:
+    if setup.mode.batch_invariant:
         yield
         return
     from threadpoolctl import threadpool_limits
@@ -50,7 +50,7 @@ def running(setup: Setup) -> Iterator[None]:
         try:
             yield
         finally:
-            setup.env.renew()
+            setup.env.close()
 
 
 def _tape(fields: Sequence[Field], capacity: int) -> Tape:
@@ -80,6 +80,6 @@ def rolled(
     tape = _tape(fields, int(1.1 * length * (min(batching.lanes, len(episodes)) + 16)))
     for batch in cuts(episodes, batching.lanes):
         if batch.start % batching.lifetime == 0:
-            env.renew()
+            env.close()
         roll(env, policy, seed, batch, tape)
         yield batch, tape

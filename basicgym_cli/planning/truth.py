@@ -6,20 +6,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Policy
+from basicgym_cli.core.contracts import Inputs, Policy
+from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.core.types import Json
-from basicgym_cli.dataset.digest import power_of_two_below
-from basicgym_cli.envs.tabular.env import CHUNK_STATES, Tabular
-from basicgym_cli.envs.tabular.table import policy_value
+from basicgym_cli.envs.tabular.env import CHUNK_STATES
+from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
-from basicgym_cli.planning.layout import Batching, batching, cuts
+from basicgym_cli.planning.batching import Batching, cuts, fixed_batching, truth_task_episodes
 from basicgym_cli.planning.setup import Setup, identity, world_identity
+from basicgym_cli.planning.sizing import fastest_lanes
 from basicgym_cli.planning.tally import deviation, moments, pooled
 from basicgym_cli.planning.task import Task, rolled
-from basicgym_cli.rollout.loop import declared_horizon, endless, horizon, prepare_user_code
+from basicgym_cli.rollout.loop import begin_batch, endless, most_steps
 
 _BUILT_IN_EPISODES, _FOREIGN_EPISODES = 100_000, 1000
+
+
+def probs_by_state(policy: Policy, spec: EnvSpec) -> Array:
+    """A Markov policy's probabilities on a table, as (state, action) over `spec.mdp.states`."""
+    assert spec.mdp
+    if not policy.mode.batch_invariant:
+        begin_batch(Noise(None, np.zeros(1, np.int64)), policy)
+    probs = np.empty((len(spec.mdp.states), spec.actions.size))
+    for start in range(0, len(probs), CHUNK_STATES):
+        inputs = Inputs((spec.mdp.observe(spec.mdp.states[start : start + CHUNK_STATES]),))
+        probs[start : start + inputs.lanes] = policy.distribution(inputs).parameters()["probs"].T
+    return probs
 
 
 @dataclass(frozen=True)
@@ -27,20 +40,13 @@ class Exact(Task):
     policy: str
 
     def work(self, setup: Setup) -> Json:
-        env, policy = setup.env, setup.policies[self.policy]
-        assert isinstance(env, Tabular)
-        if policy.lanes:
-            prepare_user_code(Noise(None, np.zeros(1, np.int64)), policy)
-        probs = np.empty((len(env.states), env.actions.size))
-        for start in range(0, len(probs), CHUNK_STATES):
-            states = env.states[start : start + CHUNK_STATES]
-            probs[start : start + len(states)] = policy.assess(
-                (env.observe(states),), np.zeros(len(states), np.int32)
-            )[1].T
+        spec = setup.env.spec
+        assert spec.mdp
+        probs = probs_by_state(setup.policies[self.policy], spec)
         # Without a limit, go on for as long as the chance of running keeps shrinking to nothing.
-        steps = declared_horizon(env) or 10 * horizon(env)
-        value, unfinished = policy_value(env.table, env.states, probs, setup.config.gamma, steps)
-        if unfinished > 1e-15 and not declared_horizon(env):
+        steps = spec.horizon or 10 * most_steps(spec)
+        value, unfinished = spec.mdp.value(probs, setup.config.gamma, steps)
+        if unfinished > 1e-15 and not spec.horizon:
             raise endless(steps)
         return {"value": value}
 
@@ -53,8 +59,8 @@ class Simulated(Task):
 
     def work(self, setup: Setup) -> Json:
         env, policy = setup.env, setup.policies[self.policy]
-        reward = "expected_reward" if env.exact_expected_reward else "reward"
-        fields, length = [Field(reward, (), "float64")], declared_horizon(env) or 100
+        reward = "expected_reward" if env.spec.expected_reward == "exact" else "reward"
+        fields, length = [Field(reward, (), "float64")], env.spec.horizon or 100
         batches = rolled(env, policy, None, self.episodes, self.batching, fields, length)
         return moments(
             np.concatenate([tape.discounted_sums(setup.config.gamma) for _, tape in batches])
@@ -63,15 +69,15 @@ class Simulated(Task):
 
 def _tasks(setup: Setup, name: str, policy: Policy, key: str) -> list[Task]:
     env, truth = setup.env, setup.config.truth
-    length = declared_horizon(env) or 1000
-    if isinstance(env, Tabular):
-        return [Exact(key, setup.job, len(env.table.kind), name)]
+    length = env.spec.horizon or 1000
+    if env.spec.mdp and policy.family.markov:
+        return [Exact(key, setup.job, len(env.spec.mdp.states), name)]
     episodes = (truth and truth.episodes) or (
-        _FOREIGN_EPISODES if env.has_instances else _BUILT_IN_EPISODES
+        _FOREIGN_EPISODES if (env.mode & policy.mode).keeps_instances else _BUILT_IN_EPISODES
     )
-    batch = batching(env, policy, episodes, length, step_bytes=8)
-    # The sums are rounded per task, so this size is part of the data version.
-    size = power_of_two_below(min(2**22 / length, 2**14 if env.lanes is None else episodes / 16))
+    batch = fixed_batching(env, policy, episodes)
+    batch = batch or Batching(fastest_lanes(env, policy, 8 * length), 1)
+    size = truth_task_episodes(env, episodes)
     return [
         Simulated(f"{key}-{part.start}", setup.job, len(part) * length, name, part, batch)
         for part in cuts(range(episodes), max(size, batch.lifetime))

@@ -28,6 +28,7 @@ BASES = {
     "d3rlpy": "policies.bases.d3rlpy_model:D3rlpyParams",
     "python": "policies.python:PythonBaseParams",
 }
+_SHORT_FOR = {"random": {"type": "uniform"}, "expert": {"type": "greedy", "base": "expert"}}
 
 
 def _parse_typed(table: dict[str, str], data: Any) -> Any:
@@ -35,8 +36,13 @@ def _parse_typed(table: dict[str, str], data: Any) -> Any:
     if not isinstance(data, Mapping) or "type" not in data:
         raise ConfigError(f"expected a mapping with `type`. Allowed: {', '.join(table)}")
     name = str(data["type"]).lower().replace("-", "_")
+    if table is POLICIES and name in _SHORT_FOR:
+        data = {**data, **_SHORT_FOR[name]}
+        name = data["type"]
     if name not in table:
         hint = ". A model is written {type: d3rlpy, path: FILE}" * name.endswith(".d3")
+        if table is POLICIES and name in BASES:
+            hint = f". {name} is a base: write {{type: greedy, base: {{type: {name}, ...}}}}"
         raise ConfigError(f"unknown type {data['type']!r}. {nearest(name, table)}{hint}", "type")
     return imported(table[name]).parse({**data, "type": name})
 
@@ -56,7 +62,7 @@ class PolicyParams(Params):
     def make(self, env: BatchEnv, loader: Loader) -> Policy: ...
 
     def build(self, env: BatchEnv, loader: Loader) -> Policy:
-        kind = "discrete" if env.actions.discrete else "continuous"
+        kind = "discrete" if env.spec.actions.discrete else "continuous"
         if self.actions not in ("both", kind):
             fitting = [
                 name for name, at in POLICIES.items() if imported(at).actions in ("both", kind)
@@ -83,11 +89,3 @@ class BasedParams(PolicyParams):
     def build_base(self, env: BatchEnv, loader: Loader) -> Base:
         with under("base"):
             return self.base.build(env, loader)
-
-
-class Based(Policy):
-    """A policy around a base."""
-
-    def __init__(self, base: Base) -> None:
-        self.base, self.lanes = base, base.lanes
-        self.reseed = base.reseed  # type: ignore[method-assign]

@@ -3,14 +3,16 @@
 import numpy as np
 
 from basicgym_cli.core import features
-from basicgym_cli.core.contracts import BATCH_LANES, Base, BatchEnv, Component, Policy
+from basicgym_cli.core.contracts import Base, BatchEnv, Component, Inputs, Policy
+from basicgym_cli.core.distribution import Distribution
 from basicgym_cli.core.errors import ConfigError, blaming, under
+from basicgym_cli.core.run_mode import ON_ARRAYS
 from basicgym_cli.core.spaces import nest
 from basicgym_cli.core.types import Observation
 from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
-from basicgym_cli.policies.discrete import DiscretePolicy
+from basicgym_cli.policies.distributions.categorical import categorical_family, confined
 from basicgym_cli.policies.params import BaseParams, PolicyParams
 from basicgym_cli.usercode.loader import Code, Loader, construct, name_of
 from basicgym_cli.usercode.results import finite, numbers, refuse_where
@@ -34,7 +36,7 @@ class PythonBaseParams(Code, BaseParams):
 
 
 class _UserFunction(Component):
-    lanes = BATCH_LANES
+    own_mode = ON_ARRAYS
 
     def __init__(self, code: Code, env: BatchEnv, loader: Loader) -> None:
         with under("class"):
@@ -42,32 +44,34 @@ class _UserFunction(Component):
         is_class = isinstance(found, type)
         self._function = construct(found, code.args) if is_class else found
         self._args = {} if is_class else code.args
-        self._env, self.name = env, name_of(found)
+        self._spec, self.name = env.spec, name_of(found)
         if not callable(self._function):
             raise ConfigError(f"{self.name} must be a function, or a class with __call__", "class")
         self._generators = generators_in(self._function)
 
-    def reseed(self, noise: Noise) -> None:
+    def begin_batch(self, noise: Noise) -> None:
         reseed(self._generators, noise.entropy(streams.POLICY_CODE, lanes=1)[0])
 
     def call(self, obs: Observation) -> Array:
         """The result as float64 (lane, action or action dimension)."""
-        env, lanes = self._env, obs[0].shape[1]
+        spec, lanes = self._spec, obs[0].shape[1]
         batch = nest(
-            env.observation_space, (part.copy() for part in features.by_row(env.fields, obs))
+            spec.observation_space, (part.copy() for part in features.by_row(spec.fields, obs))
         )
         with blaming(f"{self.name}, given a batch of {lanes} observations,"):
             result = self._function(batch, **self._args)
-        if env.actions.size == 1 and getattr(result, "ndim", None) == 1:
+        if spec.actions.size == 1 and getattr(result, "ndim", None) == 1:
             result = result[:, None]
-        each = "action" if env.actions.discrete else "action dimension"
+        each = "action" if spec.actions.discrete else "action dimension"
         who = f"{self.name}, which owes a number per observation and {each},"
-        return numbers(who, result, (lanes, env.actions.size)).astype(np.float64)
+        return numbers(who, result, (lanes, spec.actions.size)).astype(np.float64)
 
 
-class _PythonPolicy(_UserFunction, DiscretePolicy):
-    def probs(self, obs: Observation) -> Array:
-        probs = finite(self.name, self.call(obs))
+class _PythonPolicy(_UserFunction, Policy):
+    family = categorical_family(every_action=False)
+
+    def distribution(self, inputs: Inputs) -> Distribution:
+        probs = finite(self.name, self.call(inputs.obs))
         refuse_where(probs < 0, probs, f"{self.name} returned the negative probability {{}}")
         total = probs.sum(axis=1)
         refuse_where(
@@ -76,14 +80,17 @@ class _PythonPolicy(_UserFunction, DiscretePolicy):
             f"{self.name} returned probabilities that sum to {{}}, not 1",
         )
         # Sums in float32 are off by enough to make the pscore differ from what is sampled.
-        return np.ascontiguousarray(probs.T / np.where(abs(total - 1) > 1e-12, total, 1.0))
+        total[abs(total - 1) <= 1e-12] = 1.0
+        return confined(np.ascontiguousarray(probs.T / total), inputs.mask)
 
 
 class _PythonBase(_UserFunction, Base):
-    def scores(self, obs: Observation) -> Array:
-        scores = self.call(obs)
+    forbids_actions = True
+
+    def scores(self, inputs: Inputs) -> Array:
+        scores = self.call(inputs.obs)
         finite(self.name, scores.max(axis=1))  # -inf may mask some actions, but not all
         return np.ascontiguousarray(scores.T)
 
-    def center(self, obs: Observation) -> Array:
-        return self._env.actions.clip(finite(self.name, self.call(obs)).T)
+    def center(self, inputs: Inputs) -> Array:
+        return self._spec.actions.clip(finite(self.name, self.call(inputs.obs)).T)

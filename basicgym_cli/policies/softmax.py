@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Base, BatchEnv, Policy
+from basicgym_cli.core.contracts import Base, BatchEnv, Inputs, Policy
+from basicgym_cli.core.distribution import Distribution
 from basicgym_cli.core.params import Temperature, key
-from basicgym_cli.core.types import Observation
+from basicgym_cli.core.run_mode import RunMode
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel
 from basicgym_cli.numerics.portable import exp
-from basicgym_cli.policies.discrete import DiscretePolicy
-from basicgym_cli.policies.params import Based, BasedParams
+from basicgym_cli.policies.based import Based
+from basicgym_cli.policies.distributions.categorical import Categorical, categorical_family
+from basicgym_cli.policies.params import BasedParams
 from basicgym_cli.usercode.loader import Loader
 
 
@@ -20,7 +22,7 @@ class SoftmaxParams(BasedParams):
     tau: Temperature = key("Temperature; lower is greedier.")
 
     def make(self, env: BatchEnv, loader: Loader) -> Policy:
-        return _Softmax(self.build_base(env, loader), self.tau)
+        return Softmax(self.build_base(env, loader), self.tau, env.spec.actions.size)
 
 
 @kernel
@@ -36,14 +38,12 @@ def _softmax(scores: Array, tau: float, top: Array, total: Array) -> None:
             row[lane] /= total[lane]
 
 
-class _Softmax(Based, DiscretePolicy):
-    weighs_every_action = True
+class Softmax(Based):
+    def __init__(self, base: Base, tau: float, n_actions: int) -> None:
+        super().__init__(base, categorical_family(every_action=False))  # exp can underflow
+        self._tau, self.own_mode = tau, RunMode(lane_values=4 * n_actions)
 
-    def __init__(self, base: Base, tau: float) -> None:
-        super().__init__(base)
-        self._tau = tau
-
-    def probs(self, obs: Observation) -> Array:
-        scores = self.base.scores(obs)
+    def distribution(self, inputs: Inputs) -> Distribution:
+        scores = self.legal_scores(inputs)
         _softmax(scores, self._tau, scores.max(axis=0), np.zeros(scores.shape[1]))
-        return scores
+        return Categorical(scores)

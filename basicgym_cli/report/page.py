@@ -9,7 +9,7 @@ import jinja2
 
 from basicgym_cli.api import Dataset, Suite
 from basicgym_cli.core.errors import UsageError
-from basicgym_cli.dataset.columns import row_bytes
+from basicgym_cli.core.spaces import row_bytes
 from basicgym_cli.dataset.manifest import refuse_inside_dataset
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.ope.episodes import Episodes

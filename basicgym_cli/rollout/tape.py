@@ -83,6 +83,7 @@ class Tape:
         self._capacity = capacity
 
     def begin(self, obs: Observation) -> None:
+        """Start a batch, with its first observations."""
         self._first_obs, self._used = obs, 0
         self._starts: list[int] = []
 
@@ -92,25 +93,20 @@ class Tape:
             self._buffers[i] = _empty(field, self._capacity)
             self._buffers[i][:, : old.shape[1]] = old
 
-    def add(self, state: Array | None, action: Array, pscore: Array | None, step: Step) -> None:
+    def add(self, step: Step, **values: Array | None) -> None:
+        """Record a step. `values` has the tape's fields that `step` does not."""
         start, lanes = self._used, len(step.reward)
         if start + lanes > self._capacity:
             self._grow(start + lanes)
         self._starts.append(start)
         self._used = start + lanes + (_STAGGER if lanes >= 128 else 0)
-        values = {
-            "state": state,
-            "action": action,
-            "pscore": pscore,
-            "reward": step.reward,
-            "expected_reward": step.expected_reward,
-            "info": step.info,
-        }
+        values.update(reward=step.reward, expected_reward=step.expected_reward, info=step.info)
         span = (slice(None), slice(start, start + lanes))
         for i, buffer in enumerate(self._buffers):
             buffer[span] = step.obs[i] if i < self._observed else values[self.names[i]]
 
     def finish(self, ends: Array) -> None:
+        """End the batch. `ends` has the rows LENGTH, STAY, TERMINATED and TRUNCATED, by episode."""
         self._ends, self._read = ends, 0
         self._cursors = np.array(self._starts)
         self.lengths: Array = ends[LENGTH]

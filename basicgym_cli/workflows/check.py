@@ -15,8 +15,8 @@ from basicgym_cli.envs.basic.env import Basic
 from basicgym_cli.planning.cost import Cost, estimate
 from basicgym_cli.planning.plan import Plan
 from basicgym_cli.planning.probe import first_difference, policy_problems, sample
-from basicgym_cli.planning.scoring import add_targets
 from basicgym_cli.planning.setup import Builder, Setup, identity
+from basicgym_cli.planning.targets import add_targets
 from basicgym_cli.planning.task import running
 from basicgym_cli.usercode.seeding import keeping_globals
 
@@ -32,7 +32,7 @@ class Findings:
 
 def _space_problems(setup: Setup, rows: Rows) -> Iterator[str]:
     for field, (_, space) in zip(
-        setup.env.fields, leaves(setup.env.observation_space), strict=True
+        setup.env.spec.fields, leaves(setup.env.spec.observation_space), strict=True
     ):
         if isinstance(space, spaces.Box):
             values = np.hstack([rows[field.name], rows[f"next_{field.name}"]]).T
@@ -89,7 +89,7 @@ def check(source: ConfigSource) -> Findings:
                     with running(setup), running(twin):
                         problems += _problems(setup, twin)
                     estimate(plan, dataset, 1)  # compiles, so that the next times the work alone
-                    trial_bytes = 8 << 20 if setup.compiled else 1 << 18
+                    trial_bytes = 8 << 20 if setup.mode.batch_invariant else 1 << 18
                     estimates[question] = estimate(plan, dataset, trial_bytes)
                 totals += estimates[question]
         except UserCodeError as error:

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import basicgym_cli as bg
-from basicgym_cli.planning import truth
+from basicgym_cli.envs.tabular import env as tabular
 from support import CONFIGS, EPSILON, TRUNCATED, assert_same_rows, ref, returns, user_env
 
 
@@ -63,8 +63,8 @@ def test_a_sweep_gives_each_combination_as_if_alone(make):
 
 
 def test_datasets_that_share_a_world_share_one_truth(make, monkeypatch):
-    solved, solve = [], truth.policy_value
-    monkeypatch.setattr(truth, "policy_value", lambda *args: solved.append(1) or solve(*args))
+    solved, solve = [], tabular.policy_value
+    monkeypatch.setattr(tabular, "policy_value", lambda *args: solved.append(1) or solve(*args))
     sweep = {"seed": [0, 1, 2], "behavior.epsilon": [0.3, 0.6], "env.slip": [0, 0.1]}
     suite = make("Graph-v0", behavior=EPSILON, targets={"t": "greedy"}, sweep=sweep)
     assert (len(suite), len(solved)) == (12, 2 * 3)  # two worlds, three policies

@@ -161,3 +161,36 @@ def test_a_targets_pscore_may_be_zero(make):
     targets = {"narrow": {"type": "truncated_gaussian", "sigma": 1e-3}}
     rows = make("BasicEnv", targets=targets, truth={"episodes": 2}).to_numpy()
     assert (rows["pscore_narrow"] == 0).any()
+
+
+@pytest.mark.parametrize(
+    ("policy", "law"),
+    [
+        ({"type": "epsilon_greedy", "epsilon": 0.3}, [0, 0.1, 0.8, 0.1]),
+        ({"type": "epsilon_greedy", "epsilon": 1}, [0, 1 / 3, 1 / 3, 1 / 3]),
+        ({"type": "softmax", "tau": 1}, special.softmax([-np.inf, 0, 1, 0])),
+    ],
+)
+def test_an_action_with_a_score_of_minus_infinity_is_never_taken(make, policy, law):
+    base = {"type": "python", "class": ref("policies:fixed"), "args": {"row": ["-inf", 0, 1, 0]}}
+    config = {"targets": {"any": "uniform"}, "truth": {"episodes": 2}}
+    dataset = make(FOUR_ACTIONS, 500, behavior={**policy, "base": base}, **config)
+    rows = dataset.to_numpy()
+    assert_drawn_from(rows, np.tile(law, (len(rows["step"]), 1)))
+    assert not dataset.manifest["coverage"]["any"]["covered"]
+
+
+def test_one_action_that_is_not_masked_has_pscore_one(make):
+    base = {"type": "python", "class": ref("policies:fixed"), "args": {"row": ["-inf", 1]}}
+    rows = make("CartPole-v1", behavior={"type": "epsilon_greedy", "epsilon": 0.3, "base": base})
+    assert set(rows.to_numpy()["action"]) == set(rows.to_numpy()["pscore"]) == {1}
+
+
+@pytest.mark.parametrize(("short", "long"), [("random", "uniform"), ("Expert", "greedy")])
+def test_short_names_stand_for_policies(make, short, long):
+    assert make("Graph-v0", behavior=short).manifest == make("Graph-v0", behavior=long).manifest
+
+
+def test_a_base_in_the_place_of_a_policy_gets_a_hint(make):
+    with pytest.raises(bg.ConfigError, match=r"linear is a base: write \{type: greedy, base"):
+        make("Graph-v0", behavior=LINEAR)

@@ -2,15 +2,18 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from basicgym_cli.core.contracts import SAMPLE_LANES, Base, BatchEnv, Step
+from basicgym_cli.core.contracts import Base, BatchEnv, RepeatBatch, Start, Step
+from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.errors import USER_FAILURES, ConfigError, UserCodeError, blaming
-from basicgym_cli.core.types import Observation
+from basicgym_cli.core.run_mode import PER_SAMPLE
 from basicgym_cli.envs.adapters.drivers import Driver
 from basicgym_cli.envs.adapters.observations import ObservationCopier
+from basicgym_cli.envs.params import EnvRequest
 from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
@@ -26,60 +29,62 @@ class Foreign(BatchEnv):
     it moved a global generator it is repeated, and from then on that generator is seeded each time.
     """
 
-    lanes = SAMPLE_LANES
-    knows_expected_reward = exact_expected_reward = False
-    has_instances = True
+    own_mode = replace(PER_SAMPLE, keeps_instances=True)
 
     def __init__(
-        self, make: Callable[[], Driver], expert: Callable[[], Base] | None = None
+        self,
+        make: Callable[[], Driver],
+        request: EnvRequest,
+        expert: Callable[[], Base] | None = None,
     ) -> None:
         self._make, self._expert = make, expert
         self._drivers: list[Driver] = []
         self._shared: list[Any] = []
-        self._wants_info = False
-        first = self._new_driver()
-        self._name, self.time_limit = first.name, first.time_limit
+        with same_world(), blaming("building the env"):
+            first = make()
         with blaming(f"reading the spaces of {first.name}"):
-            self.observation_space, self.actions = first.spaces()
+            self.spec = EnvSpec(
+                *first.spaces(),
+                time_limit=request.max_steps or first.time_limit,
+                expected_reward=None,
+                has_info=request.info,
+            )
             first.close()
-        self._copier = ObservationCopier(self.observation_space, self.fields)
-        self._first_env = first.env
+        self._copier = ObservationCopier(self.spec.observation_space, self.spec.fields)
+        self._name, self._first_env = first.name, first.env
 
     def _new_driver(self) -> Driver:
         with same_world(), blaming("building the env"):
             driver = self._make()
-        if self.time_limit:
-            driver.set_time_limit(self.time_limit)
+        if self.spec.time_limit:
+            driver.set_time_limit(self.spec.time_limit)
         return driver
 
     def expert(self) -> Base:
         return self._expert() if self._expert else super().expert()
 
-    def record_info(self) -> None:
-        self._wants_info = True
-
-    def renew(self) -> None:
+    def close(self) -> None:
         drivers, self._drivers = self._drivers, []
         with blaming(f"{self._name}.close"):
             for driver in drivers:
                 driver.close()
 
-    def reseed(self, noise: Noise) -> None:
+    def begin_batch(self, noise: Noise) -> None:
         while len(self._drivers) < len(noise.episodes):
             self._drivers.append(self._new_driver())
             if self._drivers[-1].env is self._first_env:
                 raise ConfigError("the factory must build a new env on each call", "env", "class")
 
-    def must_repeat(self) -> bool:
+    def end_batch(self) -> None:
         states = zip(global_generators(), global_fingerprints(), self._before, strict=False)
         moved = [generator for generator, now, before in states if now != before]
         newly = [generator for generator in moved if generator not in self._shared]
         self._shared = [g for g in global_generators() if g in self._shared or g in newly]
         if newly:
-            self.renew()
-        return bool(newly)
+            self.close()
+            raise RepeatBatch
 
-    def reset(self, noise: Noise, start: Array | None = None) -> tuple[Array, Observation]:
+    def reset(self, noise: Noise, start: Array | None = None) -> Start:
         self._before = global_fingerprints()
         lanes, who = len(noise.episodes), f"{self._name}.reset"
         buffers, store = self._copier.begin(who, lanes)
@@ -93,7 +98,7 @@ class Foreign(BatchEnv):
         except USER_FAILURES as error:
             raise UserCodeError.raised(who, error, lane) from error
         self._steps = [driver.step for driver in self._drivers]
-        return np.arange(lanes)[None], self._copier.finish(who, buffers)
+        return Start(np.arange(lanes)[None], self._copier.finish(who, buffers))
 
     def _seed_shared(self, words: list[int]) -> None:
         # Each by itself, so that its stream does not depend on which others are in use.
@@ -104,12 +109,12 @@ class Foreign(BatchEnv):
         lanes, who, steps = state.shape[1], f"{self._name}.step", self._steps
         buffers, store = self._copier.begin(who, lanes)
         shared = noise.entropy(streams.TRANSITION) if self._shared else None
-        infos = np.empty(lanes, object) if self._wants_info else None
+        infos = np.empty(lanes, object) if self.spec.has_info else None
         rewards, ends = [], np.zeros((2, lanes), np.bool_)
         lane = 0
         try:
             for lane, (slot, move) in enumerate(
-                zip(state[0].tolist(), self.actions.native(action), strict=True)
+                zip(state[0].tolist(), self.spec.actions.native(action), strict=True)
             ):
                 if shared:
                     self._seed_shared(shared[lane])

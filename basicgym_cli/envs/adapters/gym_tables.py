@@ -1,5 +1,6 @@
 """Gymnasium's table envs on the tabular engine, where the table is the whole truth."""
 
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -41,9 +42,4 @@ class GymTable(Tabular):
             raise ConfigError("this map has no start cell")
         chances = start_probs[starts].astype(np.float64)
         super().__init__(Table(successor, kind, np.array(list(kinds), np.float64), starts, chances))
-        self.time_limit = time_limit
-
-    def record_info(self) -> None:
-        raise ConfigError(
-            "a table has no info; to step Gymnasium's own class, set env.backend: gymnasium"
-        )
+        self.spec = replace(self.spec, time_limit=time_limit)

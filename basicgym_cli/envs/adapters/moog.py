@@ -1,6 +1,7 @@
 """MOOG games."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ from basicgym_cli.core.errors import ConfigError, require, under
 from basicgym_cli.core.params import key
 from basicgym_cli.envs.adapters.drivers import DmDriver
 from basicgym_cli.envs.adapters.foreign import Foreign
-from basicgym_cli.envs.params import EnvParams
+from basicgym_cli.envs.params import EnvParams, EnvRequest
 from basicgym_cli.usercode.loader import Loader
 
 _DEMOS = "moog_demos.example_configs"
@@ -22,7 +23,7 @@ class MoogParams(EnvParams):
     game: str = key("A demo's name (pong), a module or a file with get_config(level).")
     level: Any = key("Passed to get_config.", 0)
 
-    def build(self, loader: Loader) -> BatchEnv:
+    def build(self, loader: Loader, request: EnvRequest) -> BatchEnv:
         loader.trust("a MOOG game")
         environment = require("moog.environment", "moog").Environment
         loader.dependencies.add_package("moog")
@@ -34,8 +35,11 @@ class MoogParams(EnvParams):
             game = loader.module(f"{_DEMOS}.{self.game}" if is_demo else self.game)
             if not hasattr(game, "get_config"):
                 raise ConfigError(f"{self.game} has no get_config(level)")
-        env = Foreign(lambda: _MoogDriver(lambda: environment(**game.get_config(self.level))))
-        env.lanes = 1  # a step takes so long that sharing the loop gains nothing
+        env = Foreign(
+            lambda: _MoogDriver(lambda: environment(**game.get_config(self.level))), request
+        )
+        # A step takes so long that sharing the loop gains nothing.
+        env.own_mode = replace(env.own_mode, batch_limit=1)
         return env
 
 

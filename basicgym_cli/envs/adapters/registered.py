@@ -16,7 +16,7 @@ from basicgym_cli.core.params import AnyCase, key
 from basicgym_cli.envs.adapters.drivers import Driver, GymDriver
 from basicgym_cli.envs.adapters.foreign import Foreign
 from basicgym_cli.envs.adapters.gym_tables import GymTable, is_table
-from basicgym_cli.envs.params import EnvParams, parse_env
+from basicgym_cli.envs.params import EnvParams, EnvRequest, parse_env
 from basicgym_cli.envs.registry import BUILT_IN, built_in_id
 from basicgym_cli.usercode.loader import Loader
 
@@ -70,7 +70,7 @@ class RegisteredParams(EnvParams):
                 )
             loader.dependencies.has_objects |= module == "__main__"
 
-    def build(self, loader: Loader) -> BatchEnv:
+    def build(self, loader: Loader, request: EnvRequest) -> BatchEnv:
         with under("id"):
             spec = self._spec(loader)
         self._note_sources(spec, loader)
@@ -93,17 +93,22 @@ class RegisteredParams(EnvParams):
         if is_table(first.env):
             if {**spec.kwargs, **kwargs}.get("map_name", "") is None and not kwargs.get("desc"):
                 raise ConfigError("a random map differs on every run; give `desc`", "map_name")
-            table = GymTable(first.env, first.time_limit)
+            table = GymTable(first.env, request.max_steps or first.time_limit)
             if self.backend is None:
+                if request.info:
+                    raise ConfigError(
+                        "a table has no info to record; to step Gymnasium's own class, "
+                        "set env.backend: gymnasium"
+                    )
                 return table
             expert = table.expert
         elif built_in_id(spec.id):
             expert = partial(_built_in_expert, {"id": spec.id, **kwargs}, loader)
-        return Foreign(lambda: make(spec, kwargs), expert)
+        return Foreign(lambda: make(spec, kwargs), request, expert)
 
 
 def _built_in_expert(env: dict[str, Any], loader: Loader) -> Base:
-    return parse_env(env).build(loader).expert()
+    return parse_env(env).build(loader, EnvRequest()).expert()
 
 
 def _gymnasium_maker(spec: Any, kwargs: dict[str, Any]) -> Driver:

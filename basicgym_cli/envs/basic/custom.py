@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from basicgym_cli.core.contracts import BATCH_LANES, SAMPLE_LANES, Base, Component
+from basicgym_cli.core.contracts import Base, Component, Inputs
 from basicgym_cli.core.errors import USER_FAILURES, ConfigError, UserCodeError, blaming
-from basicgym_cli.core.types import Observation
+from basicgym_cli.core.run_mode import ON_ARRAYS, PER_SAMPLE
 from basicgym_cli.envs.basic.rules import Reward
 from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
@@ -44,7 +44,7 @@ class UserClass(Component):
         )
         self.method = batch if self._batched else single
         self.replaced = single if self._batched and single_depth is not None else None
-        self.lanes = BATCH_LANES if self._batched else SAMPLE_LANES
+        self.own_mode = ON_ARRAYS if self._batched else PER_SAMPLE
         getattr(self.instance, "random_", None)  # ours is created on first use
         self._generators = generators_in(self.instance)
 
@@ -106,7 +106,7 @@ class CustomReward(UserClass, Reward):
         self.std = getattr(self.instance, "reward_std", offered["reward_std"])
         self.mean_is_exact = _depth(self.instance, "sample_reward") is None
         if not self.mean_is_exact:
-            self.lanes = SAMPLE_LANES
+            self.own_mode = PER_SAMPLE
 
     def mean(self, state: Array, action: Array) -> Array:
         mean = self.call(state, action, ())
@@ -135,12 +135,12 @@ class CustomReward(UserClass, Reward):
 
 class _TryEachAction(Base):
     def __init__(self, reward: CustomReward, context: Array) -> None:
-        self._reward, self._context, self.lanes = reward, context, reward.lanes
+        self._reward, self._context, self.own_mode = reward, context, reward.mode
 
-    def reseed(self, noise: Noise) -> None:
+    def begin_batch(self, noise: Noise) -> None:
         self._reward.fresh_noise(noise, salt=2)
 
-    def scores(self, obs: Observation) -> Array:
-        state = obs[0].astype(np.float64)
+    def scores(self, inputs: Inputs) -> Array:
+        state = inputs.obs[0].astype(np.float64)
         options = (np.repeat(vector[:, None], state.shape[1], 1) for vector in self._context.T)
         return np.array([self._reward.mean(state, action) for action in options])

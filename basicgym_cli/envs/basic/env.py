@@ -7,7 +7,8 @@ from gymnasium import spaces
 from pydantic import model_validator
 
 from basicgym_cli.core.actions import Actions
-from basicgym_cli.core.contracts import Base, BatchEnv, Step, fewest_lanes
+from basicgym_cli.core.contracts import Base, BatchEnv, Start, Step
+from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.errors import ConfigError, under
 from basicgym_cli.core.params import (
     ActionCount,
@@ -67,10 +68,7 @@ class BasicParams(BuiltInParams):
 
 
 class Basic(BatchEnv):
-    fixed_length = True
-
     def __init__(self, params: BasicParams, loader: Loader) -> None:
-        self.longest = params.step_per_episode
         self._size, self._obs_std = params.state_dim, params.obs_std
         world = {
             "state_dim": params.state_dim,
@@ -89,8 +87,7 @@ class Basic(BatchEnv):
                 if code
                 else BilinearReward(kind == "binary", std, **world)
             )
-        self.lanes = fewest_lanes(self.transition, self.reward)
-        self.exact_expected_reward = self.reward.mean_is_exact
+        self.parts = (self.transition, self.reward)
 
         self.context: Array | None = None  # (action_dim, n_actions)
         if params.action_type == "discrete":
@@ -98,12 +95,18 @@ class Basic(BatchEnv):
             shape = params.n_actions, params.action_dim
             rows = params.action_context or world_normals(generator, *shape)
             self.context = np.array(rows, np.float64).T.copy()
-            self.actions = Actions(spaces.Discrete(params.n_actions))
+            actions = Actions(spaces.Discrete(params.n_actions))
         else:
-            self.actions = Actions(spaces.Box(-1, 1, (params.action_dim,), np.float32))
+            actions = Actions(spaces.Box(-1, 1, (params.action_dim,), np.float32))
         bound = np.inf if params.obs_std or params.StateTransitionFunction else 1.0
-        self.observation_space = spaces.Box(-bound, bound, (self._size,), np.float32)
-        self.state_field = Field("state", (self._size,), "float64")
+        self.spec = EnvSpec(
+            spaces.Box(-bound, bound, (self._size,), np.float32),
+            actions,
+            last_step=params.step_per_episode,
+            fixed_length=True,
+            state_field=Field("state", (self._size,), "float64"),
+            expected_reward="exact" if self.reward.mean_is_exact else "nominal",
+        )
 
     def _observe(self, state: Array, noise: Noise, stream: int) -> Observation:
         if self._obs_std:
@@ -112,11 +115,11 @@ class Basic(BatchEnv):
             state = np.add(seen, state, out=seen)
         return (state.astype(np.float32),)
 
-    def reset(self, noise: Noise, start: Array | None = None) -> tuple[Array, Observation]:
+    def reset(self, noise: Noise, start: Array | None = None) -> Start:
         if start is None:
             start = noise.normal(streams.START, self._size)
             to_unit_length(start, np.empty(start.shape[1]), start)
-        return start, self._observe(start, noise, streams.START_OBSERVATION)
+        return Start(start, self._observe(start, noise, streams.START_OBSERVATION))
 
     def step(self, state: Array, action: Array, noise: Noise) -> Step:
         vectors = (
@@ -125,7 +128,7 @@ class Basic(BatchEnv):
         reward, mean = self.reward.sample(state, vectors, noise)
         self.transition.advance(state, vectors, noise)
         terminated = np.zeros(len(reward), np.bool_)
-        if noise.step + 1 == self.longest:
+        if noise.step + 1 == self.spec.last_step:
             terminated[:] = True
         return Step(self._observe(state, noise, streams.OBSERVATION), reward, terminated, mean)
 

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Base, Component
+from basicgym_cli.core.contracts import Base, Component, Inputs
 from basicgym_cli.core.types import Observation
 from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
@@ -126,14 +126,14 @@ class _BestAction(Base):
     def _terms(self, obs: Observation) -> Array:
         return self._reward.terms(obs[0].astype(np.float64))
 
-    def center(self, obs: Observation) -> Array:
-        return np.sign(self._terms(obs)[1:]).astype(np.float32)
+    def center(self, inputs: Inputs) -> Array:
+        return np.sign(self._terms(inputs.obs)[1:]).astype(np.float32)
 
-    def scores(self, obs: Observation) -> Array:
-        terms = self._terms(obs)
+    def scores(self, inputs: Inputs) -> Array:
+        terms = self._terms(inputs.obs)
         logits = self._gains(terms[1:])
         logits += terms[0]
         return self._reward.link(logits)
 
-    def best(self, obs: Observation) -> Array:
-        return self._gains.argmax(self._terms(obs)[1:])
+    def best(self, inputs: Inputs) -> Array:
+        return self._gains.argmax(self._terms(inputs.obs)[1:])

@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium import spaces
 
 from basicgym_cli.core.actions import Actions
-from basicgym_cli.core.contracts import Base, BatchEnv, Step
+from basicgym_cli.core.contracts import Base, BatchEnv, Inputs, Start, Step
+from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.params import Steps, key
 from basicgym_cli.core.spaces import Field
-from basicgym_cli.core.types import Observation
 from basicgym_cli.envs.params import BuiltInParams
 from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
@@ -35,9 +35,12 @@ class Classic(BatchEnv):
     def __init__(
         self, params: ClassicParams, observations: spaces.Box, actions: spaces.Box | spaces.Discrete
     ) -> None:
-        self.observation_space, self.actions = observations, Actions(actions)
-        self.time_limit = params.max_episode_steps
-        self.state_field = Field("state", (len(self.start_low),), "float64")
+        self.spec = EnvSpec(
+            observations,
+            Actions(actions),
+            time_limit=params.max_episode_steps,
+            state_field=Field("state", (len(self.start_low),), "float64"),
+        )
 
     @abstractmethod
     def advance(self, state: Array, action: Array, reward: Array, terminated: Array) -> None:
@@ -50,11 +53,11 @@ class Classic(BatchEnv):
     def observe(self, state: Array) -> Array:
         return state.astype(np.float32)
 
-    def reset(self, noise: Noise, start: Array | None = None) -> tuple[Array, Observation]:
+    def reset(self, noise: Noise, start: Array | None = None) -> Start:
         if start is None:
             low, high = np.array([self.start_low, self.start_high])[:, :, None]
             start = low + (high - low) * noise.uniform(streams.START, len(low))
-        return start, (self.observe(start),)
+        return Start(start, (self.observe(start),))
 
     def step(self, state: Array, action: Array, noise: Noise) -> Step:
         reward, terminated = np.empty(state.shape[1]), np.empty(state.shape[1], np.bool_)
@@ -62,19 +65,19 @@ class Classic(BatchEnv):
         return Step((self.observe(state),), reward, terminated, reward)
 
     def expert(self) -> Base:
-        return _Controller(self.control, self.actions.size)
+        return _Controller(self.control, self.spec.actions.size)
 
 
 class _Controller(Base):
     def __init__(self, control: Callable[[Array, Array], None], n_actions: int) -> None:
         self._control, self.n_actions = control, n_actions
 
-    def best(self, obs: Observation) -> Array:
-        action = np.empty(obs[0].shape[1], np.int32)
-        self._control(obs[0], action)
+    def best(self, inputs: Inputs) -> Array:
+        action = np.empty(inputs.obs[0].shape[1], np.int32)
+        self._control(inputs.obs[0], action)
         return action
 
-    def center(self, obs: Observation) -> Array:
-        action = np.empty((1, obs[0].shape[1]), np.float32)
-        self._control(obs[0], action[0])
+    def center(self, inputs: Inputs) -> Array:
+        action = np.empty((1, inputs.obs[0].shape[1]), np.float32)
+        self._control(inputs.obs[0], action[0])
         return action

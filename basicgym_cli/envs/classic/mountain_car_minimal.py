@@ -57,7 +57,7 @@ class MinimalCar(Classic):
     def parse_start(self, value: Any) -> Array:
         start, (low, high) = super().parse_start(value), self._seen
         rounded = start[:, 0].astype(np.float32)  # so that any observation is a valid start
-        if rounded not in self.observation_space:
+        if rounded not in self.spec.observation_space:
             raise ConfigError(f"start_state must lie between {low} and {high}", "start_state")
         return self._state_of(start)
 

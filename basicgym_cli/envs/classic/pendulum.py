@@ -1,6 +1,7 @@
 """Pendulum, as in Gymnasium. The state is (angle, angular speed), with angle 0 upright."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -55,11 +56,11 @@ def _swing_up(obs: Array, out: Array, g: float) -> None:
 
 class Pendulum(Classic):
     start_low, start_high = (-math.pi, -1.0), (math.pi, 1.0)
-    fixed_length = True
 
     def __init__(self, params: PendulumParams) -> None:
         observations = box([-1, -1, -_MAX_SPEED], [1, 1, _MAX_SPEED])
         super().__init__(params, observations, box([-_MAX_TORQUE], [_MAX_TORQUE]))
+        self.spec = replace(self.spec, fixed_length=True)
         self._g, self._clips_late = params.g, params.id == "Pendulum-v0"
 
     def advance(self, state: Array, action: Array, reward: Array, terminated: Array) -> None:

@@ -7,11 +7,24 @@ import numpy as np
 from gymnasium import spaces
 
 from basicgym_cli.core.actions import Actions
-from basicgym_cli.core.contracts import Base, BatchEnv, Step
+from basicgym_cli.core.contracts import (
+    Base,
+    BatchEnv,
+    Inputs,
+    Start,
+    Step,
+)
+from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.core.spaces import Field
-from basicgym_cli.core.types import Observation
-from basicgym_cli.envs.tabular.table import RESTART, Table, action_values, optimal_values, reachable
+from basicgym_cli.envs.tabular.table import (
+    RESTART,
+    Table,
+    action_values,
+    optimal_values,
+    policy_value,
+    reachable,
+)
 from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import inlined, kernel
@@ -68,9 +81,12 @@ class Tabular(BatchEnv):
     def __init__(self, table: Table, reward_std: float = 0.0) -> None:
         self.table, self._reward_std = table, reward_std
         self._cumulative = np.cumsum(table.start_probs)
-        self.observation_space = spaces.Discrete(len(table.kind))
-        self.actions = Actions(spaces.Discrete(table.kind.shape[1]))
-        self.state_field = Field("state", (1,), "int64")
+        self.spec = EnvSpec(
+            spaces.Discrete(len(table.kind)),
+            Actions(spaces.Discrete(table.kind.shape[1])),
+            state_field=Field("state", (1,), "int64"),
+            mdp=self,
+        )
 
     @functools.cached_property
     def states(self) -> Array:
@@ -79,6 +95,9 @@ class Tabular(BatchEnv):
 
     def observe(self, states: Array) -> Array:
         return states[None].astype(np.int64)
+
+    def value(self, probs: Array, gamma: float, steps: int) -> tuple[float, float]:
+        return policy_value(self.table, self.states, probs, gamma, steps)
 
     def locate(self, obs: Array) -> Array:
         return obs[0].astype(np.int64, copy=False)
@@ -95,11 +114,11 @@ class Tabular(BatchEnv):
     def is_state(self, obs: Array) -> bool:
         return bool(0 <= obs[0] < len(self.table.kind))
 
-    def reset(self, noise: Noise, start: Array | None = None) -> tuple[Array, Observation]:
+    def reset(self, noise: Noise, start: Array | None = None) -> Start:
         if start is None:
             start = np.empty((1, len(noise.episodes)), np.int64)
             _start(self.table, self._cumulative, noise.uniform(streams.START, 1)[0], start[0])
-        return start, (self.observe(start[0]),)
+        return Start(start, (self.observe(start[0]),))
 
     def step(self, state: Array, action: Array, noise: Noise) -> Step:
         rewards, terminated = np.empty((2, len(action))), np.empty(len(action), np.bool_)
@@ -128,7 +147,7 @@ class _Optimal(Base):
         return optimal_values(self._env.table, self._env.states)
 
     def _action_values(self, states: Array) -> Array:
-        out = np.empty((self._env.actions.size, len(states)))
+        out = np.empty((self._env.spec.actions.size, len(states)))
         action_values(self._env.table, self._values, states, out)
         return out
 
@@ -139,8 +158,8 @@ class _Optimal(Base):
             best[chunk] = self._action_values(chunk).argmax(axis=0)
         return best
 
-    def scores(self, obs: Observation) -> Array:
-        return self._action_values(self._env.locate(obs[0]))
+    def scores(self, inputs: Inputs) -> Array:
+        return self._action_values(self._env.locate(inputs.obs[0]))
 
-    def best(self, obs: Observation) -> Array:
-        return self._best.take(self._env.locate(obs[0]))
+    def best(self, inputs: Inputs) -> Array:
+        return self._best.take(self._env.locate(inputs.obs[0]))

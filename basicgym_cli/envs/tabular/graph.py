@@ -1,5 +1,6 @@
 """Graph, the COBS benchmark's domain: layers of an odd, good state and an even, bad one."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -24,7 +25,7 @@ class GraphParams(BuiltInParams):
 
     def rules(self, loader: Loader) -> BatchEnv:
         env = Tabular(_table(self), self.reward_std)
-        env.longest, env.fixed_length = self.horizon, True
+        env.spec = replace(env.spec, last_step=self.horizon, fixed_length=True)
         return env
 
 

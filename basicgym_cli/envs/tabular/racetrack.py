@@ -1,5 +1,7 @@
 """Racetrack. The state is (y, x, vy, vx); only the cell where a move lands counts."""
 
+from dataclasses import replace
+
 import numpy as np
 from gymnasium import spaces
 
@@ -99,8 +101,12 @@ class Racetrack(Tabular):
         super().__init__(Table(successor, kind, np.array(kinds, np.float64), starts, chances))
         low = np.array([0, 0, -_TOP_SPEED, -_TOP_SPEED])
         high = np.array([grid.shape[0] - 1, grid.shape[1] - 1, _TOP_SPEED, _TOP_SPEED])
-        self.observation_space = spaces.Box(low, high, dtype=np.int32)
-        self.state_field = Field("state", (4,), "int32")
+        self.spec = replace(
+            self.spec,
+            observation_space=spaces.Box(low, high, dtype=np.int32),
+            state_field=Field("state", (4,), "int32"),
+            track=tuple("".join(map(str, row)) for row in grid.tolist()),
+        )
 
     def observe(self, states: Array) -> Array:
         obs = np.empty((4, len(states)), np.int32)
@@ -114,13 +120,13 @@ class Racetrack(Tabular):
 
     def is_state(self, obs: Array) -> bool:
         return (
-            obs.clip(-(2**31), 2**31 - 1).astype(np.int32) in self.observation_space
+            obs.clip(-(2**31), 2**31 - 1).astype(np.int32) in self.spec.observation_space
             and self.grid[obs[0], obs[1]] != WALL
         )
 
-    def draw(self, state: Array) -> Array:
-        """The track with the car on it, as an RGB image with y upwards."""
-        y, x, *_ = self.observe(state[0])[:, 0]
-        image = COLOURS[self.grid]
-        image[y, x] = (220, 50, 50)
-        return image[::-1].repeat(_PIXELS, axis=0).repeat(_PIXELS, axis=1)
+
+def picture(track: tuple[str, ...], y: int, x: int) -> Array:
+    """The track with the car on it, as an RGB image with y upwards."""
+    image = COLOURS[[list(map(int, row)) for row in track]]
+    image[y, x] = (220, 50, 50)
+    return image[::-1].repeat(_PIXELS, axis=0).repeat(_PIXELS, axis=1)

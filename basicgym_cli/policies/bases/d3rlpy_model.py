@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from basicgym_cli.core import features
-from basicgym_cli.core.contracts import BATCH_LANES, Base, BatchEnv
+from basicgym_cli.core.contracts import Base, BatchEnv, Inputs
 from basicgym_cli.core.errors import ConfigError, require, under
 from basicgym_cli.core.params import key
+from basicgym_cli.core.run_mode import ON_ARRAYS
 from basicgym_cli.core.types import Observation
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.policies.params import BaseParams
@@ -67,12 +68,12 @@ def _load(path: Path) -> Any:
 
 
 class _Network(Base):
-    lanes = BATCH_LANES
+    own_mode = ON_ARRAYS
 
     def __init__(self, algo: Any, name: str, env: BatchEnv) -> None:
         self._algo, self._name, self._env = algo, name, env
-        self.n_actions = env.actions.size
-        zeros = tuple(np.zeros((field.size, 1), field.dtype) for field in env.fields)
+        self.n_actions = env.spec.actions.size
+        zeros = tuple(np.zeros((field.size, 1), field.dtype) for field in env.spec.fields)
         example = self._inputs(zeros)
         shape, theirs = [part.shape[1:] for part in example], algo.observation_shape
         model = (
@@ -80,17 +81,24 @@ class _Network(Base):
             algo.get_action_type().name.lower(),
             algo.action_size,
         )
-        ours = (shape, "discrete" if env.actions.discrete else "continuous", env.actions.size)
+        ours = (
+            shape,
+            "discrete" if env.spec.actions.discrete else "continuous",
+            env.spec.actions.size,
+        )
         if model != ours:
             wording = "observations of shape {} and {} actions of size {}"
             raise ConfigError(
                 f"{name} is for {wording.format(*model)}; this env has {wording.format(*ours)}"
             )
-        if not env.actions.discrete:  # BCQ and BEAR pick the best of some sampled actions
-            self.draws_center = not np.array_equal(self.center(zeros), self.center(zeros))
+        if not env.spec.actions.discrete:  # BCQ and BEAR pick the best of some sampled actions
+            first, second = (self.center(Inputs(zeros)) for _ in range(2))
+            self.draws_center = not np.array_equal(first, second)
 
     def _inputs(self, obs: Observation) -> list[Array]:
-        return features.network_inputs(self._env.fields, features.by_row(self._env.fields, obs))
+        return features.network_inputs(
+            self._env.spec.fields, features.by_row(self._env.spec.fields, obs)
+        )
 
     @contextmanager
     def _forward(self, obs: Observation) -> Iterator[Any]:
@@ -110,11 +118,11 @@ class _Network(Base):
         finally:
             torch.set_num_threads(threads)
 
-    def scores(self, obs: Observation) -> Array:
+    def scores(self, inputs: Inputs) -> Array:
         impl, kind = self._algo.impl, type(self._algo).__name__
         if kind == "DiscreteBCQ":  # it picks among the actions that its imitator allows
-            return super().scores(obs)
-        with self._forward(obs) as x:
+            return super().scores(inputs)
+        with self._forward(inputs.obs) as x:
             if kind in ("DiscreteBC", "DiscreteSAC"):
                 network = impl.modules.imitator if kind == "DiscreteBC" else impl.modules.policy
                 scores = network(x).logits
@@ -122,14 +130,14 @@ class _Network(Base):
                 scores = impl._q_func_forwarder.compute_expected_q(x)
         return np.ascontiguousarray(finite(self._name, scores.numpy()).T, np.float64)
 
-    def best(self, obs: Observation) -> Array:
+    def best(self, inputs: Inputs) -> Array:
         if type(self._algo).__name__ != "DiscreteBCQ":
-            return super().best(obs)
-        with self._forward(obs) as x:
+            return super().best(inputs)
+        with self._forward(inputs.obs) as x:
             return self._algo.impl.predict_best_action(x).numpy().astype(np.int32)
 
-    def center(self, obs: Observation) -> Array:
-        with self._forward(obs) as x:
+    def center(self, inputs: Inputs) -> Array:
+        with self._forward(inputs.obs) as x:
             action, scaler = self._algo.impl.predict_best_action(x), self._algo.action_scaler
             action = scaler.reverse_transform(action) if scaler else action
-        return self._env.actions.clip(finite(self._name, action.numpy()).T)
+        return self._env.spec.actions.clip(finite(self._name, action.numpy()).T)

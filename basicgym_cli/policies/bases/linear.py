@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from basicgym_cli.core import features
-from basicgym_cli.core.contracts import Base, BatchEnv
+from basicgym_cli.core.contracts import Base, BatchEnv, Inputs
 from basicgym_cli.core.errors import BasicGymError, ConfigError
 from basicgym_cli.core.params import Matrix, Vector, WorldSeed, key
 from basicgym_cli.core.types import Observation
@@ -25,7 +25,7 @@ class LinearParams(BaseParams):
     bias: Vector | None = key("One number per row; 0 if absent.", None)
 
     def build(self, env: BatchEnv, loader: Loader) -> Base:
-        rows, size = env.actions.size, features.vector_size(env.fields)
+        rows, size = env.spec.actions.size, features.vector_size(env.spec.fields)
         if (self.seed is None) == (self.weights is None):
             raise ConfigError("give either `seed` or `weights`")
         if self.weights is not None and [len(row) for row in self.weights] != [size] * rows:
@@ -40,9 +40,13 @@ class LinearParams(BaseParams):
 class _Linear(Base):
     def __init__(self, weights: Array, bias: Array, env: BatchEnv) -> None:
         self._affine = Affine(weights, bias)
-        self._fields, self._actions, self._is_foreign = env.fields, env.actions, env.has_instances
+        self._fields, self._actions, self._is_foreign = (
+            env.spec.fields,
+            env.spec.actions,
+            not env.mode.batch_invariant,
+        )
         # One-hot times a matrix is a look-up.
-        self._values = env.fields[0].categories if len(env.fields) == 1 else None
+        self._values = env.spec.fields[0].categories if len(env.spec.fields) == 1 else None
         if self._values:
             self._by_value = weights + bias[:, None]
             self._best_by_value = self._by_value.argmax(axis=0).astype(np.int32)
@@ -56,15 +60,15 @@ class _Linear(Base):
             )
         return np.ascontiguousarray(obs[0], np.float64)
 
-    def scores(self, obs: Observation) -> Array:
+    def scores(self, inputs: Inputs) -> Array:
         if self._values:
-            return self._by_value.take(obs[0][0] - self._values.start, axis=1)
-        return self._affine(self._inputs(obs))
+            return self._by_value.take(inputs.obs[0][0] - self._values.start, axis=1)
+        return self._affine(self._inputs(inputs.obs))
 
-    def best(self, obs: Observation) -> Array:
+    def best(self, inputs: Inputs) -> Array:
         if self._values:
-            return self._best_by_value.take(obs[0][0] - self._values.start)
-        return self._affine.argmax(self._inputs(obs))
+            return self._best_by_value.take(inputs.obs[0][0] - self._values.start)
+        return self._affine.argmax(self._inputs(inputs.obs))
 
-    def center(self, obs: Observation) -> Array:
-        return self._actions.clip(self.scores(obs))
+    def center(self, inputs: Inputs) -> Array:
+        return self._actions.clip(self.scores(inputs))
