@@ -1,5 +1,6 @@
 """Track files: rows of cells, with the last line at y = 0."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,22 @@ ROAD, WALL, START, GOAL = range(4)
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("tracks").glob("*.txt"))}
 # Road, wall, start and goal, as RGB.
 COLOURS = np.array([[235, 235, 235], [60, 60, 70], [90, 160, 220], [80, 180, 100]], np.uint8)
-_LEGEND = "Cells are 0 road, 1 wall, 2 start and 3 goal, with spaces between them"
+_LEGEND = "Cells are 0 road, 1 wall, 2 start and 3 goal, with spaces or commas between them"
+_NUMBER = re.compile(r"\d([.,]0*)?(e[+-]?0+)?", re.I)  # 1, 1.0, 1,0 and savetxt's 1.00e+00
+
+
+def _words(line: str) -> list[str]:
+    """A line's cells, as a text editor, a spreadsheet or np.savetxt writes them."""
+    line = line.partition("#")[0].replace('"', "").rstrip(",; \t\xa0").lstrip(" \xa0")
+    if separator := next((mark for mark in ";," if mark in line), None):
+        return [word.strip() for word in line.split(separator)]
+    return list(line.strip()) if line.strip().isdecimal() else line.split()
 
 
 def _cell(word: str, where: str) -> int:
-    if word.removesuffix(".0") not in ("0", "1", "2", "3"):
-        raise ConfigError(f"{where}: {word[:20]!r} is not a cell. {_LEGEND}")
+    if not _NUMBER.fullmatch(word) or word[0] not in "0123":
+        found = repr(word[:20]) if word else "an empty field"
+        raise ConfigError(f"{where}: {found} is not a cell. {_LEGEND}")
     return int(word[0])
 
 
@@ -33,7 +44,7 @@ def read_track(path: Path) -> Array:
     rows: list[list[int]] = []
     for number, line in enumerate(lines, 1):
         where = f"{path.name}, line {number}"
-        if row := [_cell(word, where) for word in line.partition("#")[0].split()]:
+        if row := [_cell(word, where) for word in _words(line)]:
             rows.append(row)
             if len(row) != len(rows[0]):
                 raise ConfigError(
