@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
+from basicgym_cli.core.addresses import local_path
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.dataset.manifest import is_suite, members, read_suite
 from basicgym_cli.dataset.reader import Reader
@@ -98,7 +99,7 @@ def datasets_of(data: "Address | Dataset | Sequence[Dataset]") -> list[Dataset]:
 def default_output(config: object) -> str:
     if not isinstance(config, str | os.PathLike):
         raise UsageError("a config that is not a file needs `out`, the folder to write")
-    return os.path.join("datasets", os.path.splitext(os.path.basename(config))[0])
+    return os.path.join("datasets", local_path(config).stem)
 
 
 def generate(

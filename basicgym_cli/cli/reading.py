@@ -1,6 +1,5 @@
 """The commands that start from a dataset."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from basicgym_cli.cli.options import AsJson, DatasetPath, Force, Overrides, Workers
 from basicgym_cli.cli.terminal import TerminalProgress, show, show_json, table, tell
+from basicgym_cli.core.addresses import local_path
 from basicgym_cli.core.errors import DatasetError, UsageError, require
 from basicgym_cli.report import tables
 
@@ -133,7 +133,7 @@ def evaluate(
 def report(
     path: DatasetPath,
     out: Annotated[
-        Path | None,
+        str | None,
         typer.Option("--out", "-o", metavar="FILE", help="[default: <dataset name>.html]"),
     ] = None,
     force: Force = False,
@@ -148,14 +148,15 @@ def report(
     from basicgym_cli.report.page import write_report
 
     data = load_any(path)
-    show(str(write_report(data, out or Path(f"{data.location.name}.html"), force)))
+    file = local_path(out) if out else Path(f"{data.location.name}.html")
+    show(str(write_report(data, file, force)))
 
 
 def export(
     path: DatasetPath,
     to: Annotated[str, typer.Option(metavar="FORMAT", help="minari")],
     out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="DEST", help="The new dataset's folder.")
+        str, typer.Option("--out", "-o", metavar="DEST", help="The new dataset's folder.")
     ],
 ) -> None:
     """Convert a dataset to Minari's format.
@@ -168,4 +169,4 @@ def export(
     from basicgym_cli.api import load
     from basicgym_cli.interop.to_minari import export_minari
 
-    show(str(export_minari(load(path), Path(os.path.expanduser(out)), TerminalProgress())))
+    show(str(export_minari(load(path), local_path(out), TerminalProgress())))

@@ -1,6 +1,5 @@
 """The commands that help to write a config."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -21,7 +20,7 @@ def init(
         typer.Argument(metavar="PRESET", help="See `basicgym list`.", autocompletion=_preset_names),
     ],
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="[default: <preset>.yaml]")
+        str | None, typer.Argument(metavar="[FILE]", help="[default: <preset>.yaml]")
     ] = None,
     force: Force = False,
 ) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
+from basicgym_cli.core.addresses import without_home
 from basicgym_cli.core.progress import Progress
 
 _LINE_SECONDS = 5
@@ -42,7 +43,7 @@ def show_json(value: Any) -> None:
 
 
 def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(printable(without_home(text)), file=sys.stderr, flush=True)
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:

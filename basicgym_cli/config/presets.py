@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from basicgym_cli.core.addresses import local_path
 from basicgym_cli.core.errors import UsageError, nearest
 
 _PACKAGE = Path(__file__).parents[1]
@@ -18,12 +19,12 @@ def presets() -> dict[str, str]:
     }
 
 
-def copy_preset(name: str, destination: Path | None, force: bool) -> list[Path]:
+def copy_preset(name: str, destination: str | None, force: bool) -> list[Path]:
     """Write the config and the Python files that it names."""
     stem = name.lower().removesuffix(".yaml").replace("-", "_")
     if stem not in presets():
         raise UsageError(f"unknown preset {name!r}. {nearest(name, presets())}")
-    config = destination or Path(f"{stem}.yaml")
+    config = local_path(destination or f"{stem}.yaml")
     config = config / f"{stem}.yaml" if config.is_dir() else config
     text = (FOLDER / f"{stem}.yaml").read_bytes()
     scripts = sorted(set(re.findall(r"(\w+\.py):", text.decode())))

@@ -2,21 +2,23 @@
 
 import json
 import os
-import re
 import shutil
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pyarrow as pa
 from pyarrow import fs
 
+from basicgym_cli.core.addresses import local_path, remote_scheme
 from basicgym_cli.core.checksum import stream_checksum
 from basicgym_cli.core.errors import UsageError
 
 _LOCAL = fs.LocalFileSystem()
+_LARGEST_COPY = 5 * 10**9  # S3 refuses to copy a larger object in one request
 
 
 @dataclass(frozen=True)
@@ -29,18 +31,23 @@ class Location:
     def of(cls, where: "str | os.PathLike[str] | Location") -> "Location":
         if isinstance(where, Location):
             return where
-        text = os.fspath(where).removeprefix("file://")
-        if not (scheme := re.match(r"\w+://", text)):
-            return cls(_LOCAL, Path(os.path.realpath(os.path.expanduser(text))).as_posix())
+        text = os.fspath(where)
+        if not (scheme := remote_scheme(text)):
+            return cls(_LOCAL, Path(os.path.realpath(local_path(text))).as_posix())
         try:
-            filesystem, path = fs.FileSystem.from_uri(text)
+            filesystem, path = fs.FileSystem.from_uri(scheme + text[len(scheme) :])
         except (pa.ArrowException, OSError) as error:
-            cause = str(error).replace(text, "the address")  # it may hold a key
-            raise UsageError(f"cannot open {scheme[0]} storage: {cause}") from None
-        return cls(filesystem, path.rstrip("/"), scheme[0])
+            cause = str(error).replace(text, "the address")
+            if "@" in text:  # the parser would quote pieces of the key
+                cause = "the address cannot be used; give credentials in environment variables"
+            raise UsageError(f"cannot open {scheme}:// storage: {cause}") from None
+        path = path.rstrip("/")
+        if {"", ".", ".."} & set(path.split("/")):
+            raise UsageError(f"a {scheme}:// address names a bucket, and has no //, . or .. in it")
+        return cls(filesystem, path, f"{scheme}://")
 
     def __str__(self) -> str:
-        return self.scheme + self.path
+        return self.path if self.is_local else self.scheme + quote(self.path, safe="/=+,:")
 
     def __truediv__(self, name: str) -> "Location":
         return Location(self.filesystem, f"{self.path}/{name}" if name else self.path, self.scheme)
@@ -111,11 +118,20 @@ class Location:
         if self.is_local:
             file.replace(self.path)
         else:
-            with (
-                file.open("rb") as source,
-                self.filesystem.open_output_stream(self.path, None) as sink,
-            ):
-                shutil.copyfileobj(source, sink, 1 << 24)
+            with file.open("rb") as source:
+                self._upload(source)
+
+    def _upload(self, source: Any) -> None:
+        with self.filesystem.open_output_stream(self.path, None) as sink:
+            shutil.copyfileobj(source, sink, 1 << 24)
+
+    def copy_from(self, source: "Location", size: int) -> None:
+        """Copy a file of `size` bytes within one store."""
+        if size <= _LARGEST_COPY:
+            self.filesystem.copy_file(source.path, self.path)
+        else:
+            with source.open() as stream:
+                self._upload(stream)
 
     def make_folder(self) -> None:
         if self.is_local:  # object stores have no folders to make
