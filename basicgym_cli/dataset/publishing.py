@@ -2,12 +2,16 @@
 
     .NAME.partial/KEY/data        the dataset as it will be
     .NAME.partial/KEY/receipts    one per finished task, so that the same run can resume
+    NAME.replaced-by-basicgym     the old folder, for the moment in which a new one takes its place
 
 KEY comes from the plan, so runs of different configs never touch each other's files.
 """
 
 import os
+import re
 import shutil
+import signal
+import threading
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -19,7 +23,8 @@ from filelock import FileLock, Timeout
 from basicgym_cli.core.errors import BasicGymError, UsageError
 from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.integrity import our_files
-from basicgym_cli.dataset.manifest import MANIFEST, SUITE, holds_data, sealed
+from basicgym_cli.dataset.manifest import MANIFEST, SUITE, sealed
+from basicgym_cli.dataset.ownership import written_by_us as written_by_us
 from basicgym_cli.dataset.store import Location
 
 
@@ -58,8 +63,7 @@ class Workspace(ABC):
         """Listed before the old manifest goes, so that a later run can finish removing them."""
         note = self.root / "replacing.json"
         old = note.read_json() if note.is_file() else []
-        if holds_data(self.out):
-            old = sorted({*old, *written_by_us(self.out)})
+        old = sorted({*old, *written_by_us(self.out)})
         if old:
             note.write_json(old)
         return list(old)
@@ -69,6 +73,11 @@ class Workspace(ABC):
             raise UsageError(
                 f"{self.out / clashes[0]} is in the way, and basicgym did not write it; move it"
             )
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether an earlier run has left anything behind."""
+        return self.root.exists()
 
     @property
     def was_publishing(self) -> bool:
@@ -84,17 +93,42 @@ class Workspace(ABC):
     def publish(self) -> None: ...
 
 
-def written_by_us(folder: Location) -> list[str]:
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C and requests to stop until the block is over."""
+    is_main = threading.current_thread() is threading.main_thread()
+    names = ("SIGINT", "SIGTERM", "SIGHUP") if is_main else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    held: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda received, _: held.append(received))
+        for number in numbers
+        if signal.getsignal(number) is not None  # one that C code has set cannot be put back
+    }
     try:
-        return our_files(folder)
-    except BasicGymError as error:
-        raise UsageError(
-            f"{error}. It cannot tell which files are its own; delete the folder yourself"
-        ) from None
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number in dict.fromkeys(held):
+            signal.raise_signal(number)
+
+
+def _work_folders(root: Path) -> list[Path]:
+    return [entry for entry in root.iterdir() if re.fullmatch(r"drafts|[0-9a-f]{32}", entry.name)]
 
 
 class LocalWorkspace(Workspace):
     """The output folder appears by one rename."""
+
+    @property
+    def _old(self) -> Path:
+        """It may hold the user's files, so it lies outside the folder that is safe to delete."""
+        return Path(f"{self.out.path}.replaced-by-basicgym")
+
+    @property
+    def is_unsettled(self) -> bool:
+        return super().is_unsettled or self._old.exists()
 
     def prepare(self, key: str) -> None:
         if Path.cwd().is_relative_to(self.out.path) or os.path.ismount(self.out.path):
@@ -102,8 +136,8 @@ class LocalWorkspace(Workspace):
                 f"{self.out} is in use as the current folder or a mount point, so it cannot be "
                 "replaced in one move; name a new folder inside it"
             )
-        for other in Path(self.root.path).iterdir():
-            if other.is_dir() and other.name != key:
+        for other in _work_folders(Path(self.root.path)):
+            if other.name != key:
                 shutil.rmtree(other)
         super().prepare(key)
         self.drafts = Path(self.root.path, "drafts")
@@ -124,15 +158,17 @@ class LocalWorkspace(Workspace):
             self._settle_old()
             yield
         finally:
-            if not (root / "old").exists() and not any(root.glob("*/receipts/*.json")):
-                self._remove(root)
-            lock.release()
+            try:
+                self._settle_old()
+                if not any(root.glob("*/receipts/*.json")):
+                    self._remove(root)
+            finally:
+                lock.release()
 
     @staticmethod
     def _remove(root: Path) -> None:
-        for entry in root.iterdir():
-            if entry.is_dir():
-                shutil.rmtree(entry, ignore_errors=True)
+        for folder in _work_folders(root):
+            shutil.rmtree(folder, ignore_errors=True)
         for name in ("replacing.json", "lock"):  # the lock last: without it another run may start
             with suppress(OSError):
                 (root / name).unlink()
@@ -140,30 +176,31 @@ class LocalWorkspace(Workspace):
             root.rmdir()
 
     def publish(self) -> None:
-        out, root = Path(self.out.path), Path(self.root.path)
+        out = Path(self.out.path)
         new = our_files(self.data)
         for stray in self.data.files().keys() - set(new):  # drafts of a run that was killed
             (self.data / stray).delete_file()
         if out.exists():
             self._refuse_clashes(new, self._remember_old_files())
             shutil.copystat(out, self.data.path)  # a private folder stays private
-            with suppress(PermissionError):
-                shutil.chown(self.data.path, group=out.stat().st_gid)
-            out.rename(root / "old")
-        try:
+            if hasattr(os, "chown"):
+                with suppress(OSError):
+                    os.chown(self.data.path, -1, out.stat().st_gid)
+        with _uninterrupted():
+            if out.exists():
+                out.rename(self._old)
             os.rename(self.data.path, out)
-        finally:
             self._settle_old()
-        shutil.rmtree(self._receipts.parent.path)
+            shutil.rmtree(self._receipts.parent.path)
 
+    @_uninterrupted()
     def _settle_old(self) -> None:
         """Put the old folder back if nothing has replaced it; else keep what is not ours of it."""
-        out, old = Path(self.out.path), Path(self.root.path, "old")
-        note = self.root / "replacing.json"
+        out, old, note = Path(self.out.path), self._old, self.root / "replacing.json"
         if old.exists() and not out.exists():
             old.rename(out)
         elif old.exists():
-            for name in note.read_json() if note.is_file() else ():
+            for name in note.read_json() if note.is_file() else written_by_us(Location.of(old)):
                 (old / name).unlink(missing_ok=True)
                 if "/" in name:
                     with suppress(OSError):
@@ -229,9 +266,10 @@ class RemoteWorkspace(Workspace):
             *sorted(set(old) - set(new)),
         ]:
             (self.out / name).delete_file()
+        sizes = self.data.files()
         for name in new:
             self._check_owner()
-            self.out.filesystem.copy_file((self.data / name).path, (self.out / name).path)
+            (self.out / name).copy_from(self.data / name, sizes[name])
         self.root.delete_folder()
 
 
