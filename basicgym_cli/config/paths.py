@@ -21,7 +21,7 @@ def with_value(data: Any, dotted: str, value: Any) -> Any:
         item = with_value(data[int(name)], rest, value) if rest else value
         return [*data[: int(name)], item, *data[int(name) + 1 :]]
     if not isinstance(data, dict) or not name:
-        raise ConfigError(f"there is no key {name!r} to set in {data!r:.40}")
+        raise ConfigError(f"there is no key {name!r} to set in this {type(data).__name__}")
     return {
         **data,
         name: with_value(_long_form(name, data.get(name)), rest, value) if rest else value,

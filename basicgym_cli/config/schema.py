@@ -66,8 +66,9 @@ def json_schema() -> Json:
     top["properties"]["sweep"] = {
         "description": sweep.DESCRIPTION,
         "type": "object",
-        "additionalProperties": lists,
+        "additionalProperties": {"anyOf": [lists, {"type": "string", "pattern": sweep.RANGE}]},
     }
+    top["patternProperties"] = {"^(_|x-)": {"description": "Holds YAML anchors only."}}
     return {
         "$schema": GenerateJsonSchema.schema_dialect,
         **top,

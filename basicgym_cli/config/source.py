@@ -3,18 +3,29 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from basicgym_cli.config import variables
+from basicgym_cli.config.masking import Mask
 from basicgym_cli.config.model import Config
 from basicgym_cli.config.paths import with_value
-from basicgym_cli.config.sweep import combinations, folder_names
+from basicgym_cli.config.public import Redactor, is_secret_name
+from basicgym_cli.config.sweep import combinations, folder_names, told_apart
 from basicgym_cli.config.yaml_text import parse_yaml
 from basicgym_cli.core import limits
-from basicgym_cli.core.errors import ConfigError, Key, UsageError, under
+from basicgym_cli.core.addresses import local_path
+from basicgym_cli.core.errors import (
+    BasicGymError,
+    ConfigError,
+    Key,
+    UsageError,
+    UserCodeError,
+    under,
+)
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Sequence[str]
@@ -22,11 +33,21 @@ Overrides = Mapping[str, Any] | Sequence[str]
 
 @dataclass(frozen=True)
 class Variant:
-    """One dataset of a config. Without a sweep its name is empty."""
+    """One dataset of a config. Without a sweep its name is empty.
+
+    `swept` and `references`, the `${env:NAME}` texts by their keys, are safe to store.
+    """
 
     name: str
     swept: dict[str, Any]
     config: Config
+    references: dict[Key, str] = field(default_factory=dict)
+
+
+def _is_needed_to_read(key: Key) -> bool:
+    """Estimators take the discount and the policies' settings from the manifest."""
+    names_a_file = {"args", "class", "path"} & set(key)
+    return key[0] in ("gamma", "behavior", "targets", "record") and not names_a_file
 
 
 def _plain(value: Any) -> Any:
@@ -65,19 +86,23 @@ def _assignments(overrides: Overrides) -> Iterator[tuple[str, Any]]:
 
 
 class ConfigSource:
+    """A config file or mapping with its overrides. `mask(text)` takes its secrets out of a text."""
+
     def __init__(self, config: ConfigLike, overrides: Overrides = ()) -> None:
         self._lines: dict[Key, int] = {}
         self._overridden: list[str] = []
+        self.mask = Mask()
         if isinstance(config, Mapping):
             self.path, self.name, self.folder, data = None, "config", Path.cwd(), _plain(config)
         else:
-            self.path, self.name = Path(os.path.expanduser(config)), os.fspath(config)
+            self.path, self.name = local_path(config), os.fspath(config)
             self.folder = Path(os.path.abspath(self.path)).parent
             data, self._lines = _read_file(self.path, self.name)
         if not isinstance(data, dict):
             raise UsageError(
                 f"{self.name}, line 1: expected keys and values, at least `episodes` and `env`"
             )
+        data = {k: v for k, v in data.items() if not str(k).startswith(("_", "x-"))}  # anchors
         self._sweep = data.pop("sweep", None) or {}
         for key, value in _assignments(overrides):
             self._overridden.append(key)
@@ -85,8 +110,10 @@ class ConfigSource:
                 data = self._override(data, key, value)
         with self.locating():
             swept = combinations(self._sweep)
-        names = folder_names(swept) if self._sweep else [""]
-        self.variants = [self._variant(data, *pair) for pair in zip(names, swept, strict=True)]
+            written = [self._with_swept(data, one) for one in swept]
+            public = told_apart(swept, list(map(self._public_values, written, swept)))
+            names = folder_names(public) if self._sweep else [""]
+            self.variants = list(map(self._variant, written, names, public))
 
     def _override(self, data: Any, key: str, value: Any) -> Any:
         head, _, rest = key.partition(".")
@@ -109,12 +136,39 @@ class ConfigSource:
                     return data
         return with_value(data, key, value)
 
+    @staticmethod
+    def _with_swept(data: Any, swept: dict[str, Any]) -> Any:
+        for key in sorted(swept, key=lambda key: key.count(".")):  # a policy before its keys
+            with under(*key.split(".")):
+                data = with_value(data, key, swept[key])
+        return data
+
+    def _public_values(self, data: Any, swept: dict[str, Any]) -> dict[str, Any]:
+        redactor = Redactor(data.get("env"), self.folder)
+        return {key: redactor.public(value, tuple(key.split("."))) for key, value in swept.items()}
+
     def _variant(self, data: Any, name: str, swept: dict[str, Any]) -> Variant:
-        with self.locating():
-            for key in sorted(swept, key=lambda key: key.count(".")):  # a policy before its keys
-                with under(*key.split(".")):
-                    data = with_value(data, key, swept[key])
-            return Variant(name, swept, Config.parse(data))
+        redactor, references = Redactor(data.get("env"), self.folder), dict[Key, str]()
+        redactor.public(data)
+        for key, secret in redactor.hidden.items():
+            self.mask.add(secret, f"<{'.'.join(map(str, key))}>")
+
+        def resolved(value: Any, key: Key) -> Any:
+            if isinstance(value, dict):
+                return {name: resolved(item, (*key, name)) for name, item in value.items()}
+            if isinstance(value, list):
+                return [resolved(item, (*key, index)) for index, item in enumerate(value)]
+            if not isinstance(value, str) or "${" not in value:
+                return value
+            text = variables.expanded(value, key)
+            if variables.REFERENCE.search(value) and not _is_needed_to_read(key):
+                references[key] = redactor.public(value, key)
+                for found in variables.REFERENCE.finditer(value):
+                    self.mask.add(os.environ.get(found[1]), found[0])
+            is_whole = variables.REFERENCE.fullmatch(value)
+            return variables.typed(text) if is_whole and not any(map(is_secret_name, key)) else text
+
+        return Variant(name, swept, Config.parse(resolved(data, ())), references)
 
     @property
     def is_suite(self) -> bool:
@@ -134,10 +188,14 @@ class ConfigSource:
 
     @contextmanager
     def locating(self) -> Iterator[None]:
-        """Put the file, line and key in front of any ConfigError that the block raises."""
+        """Put the file, line and key in front of a ConfigError, and mask secrets in any error."""
         try:
             yield
-        except ConfigError as error:
-            dotted = ".".join(map(str, error.key))
-            error.args = (": ".join(filter(None, [self._where(error.key), dotted, str(error)])),)
+        except BasicGymError as error:
+            parts = [self.mask(str(error))]
+            if isinstance(error, ConfigError):
+                parts = [self._where(error.key), ".".join(map(str, error.key)), *parts]
+            if isinstance(error, UserCodeError):
+                error.frames = self.mask(error.frames)
+            error.args = (": ".join(filter(None, parts)),)
             raise

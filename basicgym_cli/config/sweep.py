@@ -6,15 +6,40 @@ import re
 from collections import Counter
 from typing import Any
 
+from basicgym_cli.config.public import HIDDEN
 from basicgym_cli.core import limits
 from basicgym_cli.core.errors import ConfigError
 
-DESCRIPTION = "Lists of values by dotted key; one dataset is written per combination."
+DESCRIPTION = (
+    "Lists of values, or ranges such as 0..19, by dotted key; "
+    "one dataset is written per combination."
+)
+RANGE = r"^\s*(-?\d{1,19})\s*\.\.\s*(-?\d{1,19})\s*$"
+
+
+def _with_ranges(values: Any, key: str) -> Any:
+    """`0..19`, alone or in a list, stands for those whole numbers, with both ends."""
+    if not isinstance(values, str | list):
+        return values
+    spelt_out: list[Any] = []
+    for value in [values] if isinstance(values, str) else values:
+        ends = re.match(RANGE, value) if isinstance(value, str) else None
+        if not ends and value is values:
+            return values
+        if ends and int(ends[1]) > int(ends[2]):
+            raise ConfigError(f"{value} is empty; write the lower end first", "sweep", key)
+        numbers = range(int(ends[1]), int(ends[2]) + 1) if ends else [value]
+        spelt_out += numbers[: limits.SWEEP_DATASETS + 1]
+        if len(spelt_out) > limits.SWEEP_DATASETS:
+            raise ConfigError(f"more datasets than the limit of {limits.SWEEP_DATASETS:,}", "sweep")
+    return spelt_out
 
 
 def combinations(sweep: Any) -> list[dict[str, Any]]:
+    """The swept values of each dataset, by dotted key."""
     if not isinstance(sweep, dict):
         raise ConfigError("expected dotted keys, each with a list of values", "sweep")
+    sweep = {key: _with_ranges(values, key) for key, values in sweep.items()}
     for key, values in sweep.items():
         if (
             not isinstance(key, str)
@@ -24,7 +49,8 @@ def combinations(sweep: Any) -> list[dict[str, Any]]:
             raise ConfigError("this is not a key that can be swept", "sweep", key)
         if not isinstance(values, list | tuple | range) or not values:
             raise ConfigError(
-                f"expected a list of values, as in `{key}: [a, b]`; nested keys are written a.b",
+                f"expected a list of values, as in `{key}: [a, b]`, or a range such as 0..19; "
+                "nested keys are written a.b",
                 "sweep",
                 key,
             )
@@ -32,16 +58,30 @@ def combinations(sweep: Any) -> list[dict[str, Any]]:
     if count > limits.SWEEP_DATASETS:
         raise ConfigError(f"{count:,} datasets; the limit is {limits.SWEEP_DATASETS:,}", "sweep")
     for key, values in sweep.items():
-        value, uses = Counter(map(repr, values)).most_common(1)[0]
-        if uses > 1:
-            raise ConfigError(f"lists {value:.60} twice", "sweep", key)
+        places: dict[str, int] = {}
+        for place, value in enumerate(values, 1):
+            if (first := places.setdefault(repr(value), place)) != place:
+                raise ConfigError(f"lists one value twice: at {first} and {place}", "sweep", key)
     return [dict(zip(sweep, values, strict=True)) for values in itertools.product(*sweep.values())]
+
+
+def told_apart(swept: list[dict[str, Any]], public: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The public swept values, numbered where hiding has made different ones look the same."""
+    labelled = [dict(one) for one in public]
+    for key in swept[0]:
+        shown = {repr(raw[key]): one[key] for raw, one in zip(swept, public, strict=True)}
+        if len(set(map(repr, shown.values()))) < len(shown) or HIDDEN in shown.values():
+            numbers = {raw: number for number, raw in enumerate(shown)}
+            for raw, one in zip(swept, labelled, strict=True):
+                one[key] = f"<hidden {numbers[repr(raw[key])]}>"
+    return labelled
 
 
 def _words(value: Any) -> str:
     if isinstance(value, dict | list | tuple):
         return "-".join(map(_words, value.values() if isinstance(value, dict) else value))
-    return str(value).replace("\\", "/").rpartition("/")[2]
+    value = re.sub(r"^<hidden (\d+)>$|^\$\{env:(\w+)\}$", r"\1\2", str(value))
+    return value.replace("\\", "/").rpartition("/")[2]
 
 
 def folder_names(swept: list[dict[str, Any]]) -> list[str]:

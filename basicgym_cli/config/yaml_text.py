@@ -121,6 +121,8 @@ def parse_yaml(text: bytes | str, name: str) -> tuple[Any, dict[Key, int]]:
             problem = "found a tab; YAML is indented with spaces"
         elif type(error).__name__ == "MaxDepthExceededError":
             problem = f"nested deeper than the limit of {limits.CONFIG_DEPTH}"
+        elif "${" in mark.buffer[max(mark.pointer - 1, 0) : mark.pointer + 1]:
+            problem = 'inside {...} or [...], a variable needs quotes: "${env:NAME}"'
         elif "\xa0" in mark.buffer:
             problem += "; the text has a non-breaking space, which YAML does not take for a space"
         raise UsageError(f"{name}, line {mark.line + 1}: {problem}") from None

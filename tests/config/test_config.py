@@ -1,11 +1,13 @@
 """Configs and tracks as people type and save them: the same data, or a refusal with its cause."""
 
+import re
 import resource
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import basicgym_cli as bg
@@ -53,6 +55,8 @@ def digest(config, track=TRACK, **options):
         CLEAN.replace("truncated_gaussian", "Truncated-Gaussian"),
         f"---\n{CLEAN}targets:\n  # none yet\n",
         CLEAN.rstrip(),
+        "_shared: &s {sigma: 0.001}\n" + CLEAN.replace("sigma: 0.001", "<<: *s"),
+        "x-counts: {small: &n 1000}\n" + CLEAN.replace("1000", "*n"),
     ],
 )
 def test_ordinary_spellings_give_the_same_data(text):
@@ -93,6 +97,22 @@ def test_mistakes_name_the_file_line_key_and_cause(old, new, message):
         digest(CLEAN.replace(old, new))
 
 
+@pytest.mark.parametrize("seeds", ["3..6", "'3 .. 6'", "[3..5, 6]"])
+def test_a_range_includes_both_ends(seeds):
+    assert digest(f"{CLEAN}sweep: {{seed: {seeds}}}") == digest(
+        f"{CLEAN}sweep: {{seed: [3, 4, 5, 6]}}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("seeds", "message"),
+    [("5..3", "lower end first"), (f"0..{10**18}", "limit"), ("[0..2, 2]", "twice")],
+)
+def test_a_bad_range_is_refused(seeds, message):
+    with pytest.raises(bg.ConfigError, match=message):
+        digest(CLEAN, set=[f"sweep.seed={seeds}"])
+
+
 def test_set_overrides_the_file_and_the_sweep():
     changed = CLEAN.replace("1000", "5").replace("0.001", "2")
     assert digest(
@@ -109,10 +129,20 @@ def test_set_overrides_the_file_and_the_sweep():
         *(TRACK.replace("\n", end) for end in ("\r\n", "\r", "\n\n", " \n")),
         *(TRACK.replace(" ", gap) for gap in ("\t", "   ", "\xa0")),
         f"\n# my track\n{TRACK.rstrip()}",
+        *(TRACK.replace(" ", gap) for gap in (",", ";", ", ", "")),
+        "0,0,3,,\r\n2,0,1,,\r\n2,0,1,,\r\n,,,,\r\n",
+        '"0","0","3"\n"2","0","1"\n"2","0","1"\n',
+        "0,0;0,0;3,0\n2,0;0,0;1,0\n2,0;0,0;1,0\n",
     ],
 )
 def test_ordinary_tracks_give_the_same_data(track):
     assert digest(ON_TRACK, track) == digest(ON_TRACK)
+
+
+@pytest.mark.parametrize("options", [{}, {"delimiter": ","}, {"fmt": "%.2f", "header": "mine"}])
+def test_a_track_saved_by_numpy_gives_the_same_data(options):
+    np.savetxt("saved.txt", np.loadtxt(TRACK.splitlines()), **options)
+    assert digest(ON_TRACK, Path("saved.txt").read_bytes()) == digest(ON_TRACK)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +152,10 @@ def test_ordinary_tracks_give_the_same_data(track):
         ("2 1 1 3\n", "no way to the goal"),
         ("2 0 0\n", "no goal"),
         ("", "no start"),
-        ("2,0,3\n", "line 1: '2,0,3' is not a cell"),
+        ("2,,3\n", "line 1: an empty field is not a cell"),
+        ("2 0.5 3\n", "line 1: '0.5' is not a cell"),
+        ("2 1e+01 3\n", r"line 1: '1e\+01' is not a cell"),
+        ("2 10 3\n", "line 1: '10' is not a cell"),
         (TRACK.encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -168,11 +201,26 @@ def test_a_run_that_cannot_fit_on_the_disk_is_refused_at_the_start(make, tmp_pat
 
 
 def valid_or_refused(*arguments, **options):
-    """Any other exception would reach the user as an unexpected error."""
+    """Whether it gave data. A refusal must say where; any other exception is a fault."""
     try:
         assert len(digest(*arguments, **options)) == 32
-    except bg.BasicGymError as error:
-        assert str(error)
+    except bg.UsageError as error:
+        assert re.search(r"my config\.yaml|--set", str(error))
+        return False
+    return True
+
+
+def assert_both_outcomes(strategy, attempt, examples):
+    """A product that refused everything, or nothing, must not pass."""
+    outcomes = set()
+
+    @settings(max_examples=examples)
+    @given(strategy)
+    def explore(value):
+        outcomes.add(attempt(value))
+
+    explore()
+    assert outcomes == {True, False}
 
 
 SCHEMA = json_schema()
@@ -194,48 +242,45 @@ PREFIXES = ["", "env.", "env.", "behavior.", "behavior.base.", "targets.t.", "ou
 PATHS = st.builds(str.__add__, st.sampled_from(PREFIXES), st.sampled_from(KEYS))
 
 
-@given(st.sampled_from(list(BUILT_IN)), st.lists(st.tuples(PATHS, VALUES), min_size=5, max_size=15))
-def test_any_value_at_any_key_gives_data_or_a_refusal(env_id, changes):
-    for path, value in changes:
-        valid_or_refused(
-            f"episodes: 2\nmax_steps: 5\nenv: {env_id}\nbehavior: greedy", set={path: value}
-        )
+def test_any_value_at_any_key_gives_data_or_a_refusal():
+    def attempt(change):
+        env_id, path, value = change
+        config = f"episodes: 2\nmax_steps: 5\nenv: {env_id}\nbehavior: greedy"
+        return valid_or_refused(config, set={path: value})
+
+    paths = PATHS | st.sampled_from(["seed", "gamma", "episodes", "max_steps", "record"])
+    assert_both_outcomes(st.tuples(st.sampled_from(list(BUILT_IN)), paths, VALUES), attempt, 600)
 
 
-@given(
-    st.lists(
-        st.text("abe.=[]{}:,-'\"*&!%#\\ \n01\0", max_size=12)
-        | st.builds("{}={}".format, PATHS, st.text(max_size=6)),
-        min_size=10,
+def test_any_set_text_gives_data_or_a_refusal():
+    def attempt(assignment):
+        return valid_or_refused(ON_TRACK, set=[assignment])
+
+    assert not any(map(attempt, ["env.track=\0", "=", "a..b=1", "env.=1", "sweep=3", "sweep.=[1]"]))
+    texts = (
+        st.text("abe.=[]{}:,-'\"*&!%#$\\ \n01\0", max_size=12)
+        | st.builds("{}={}".format, PATHS, st.text(max_size=6))
+        | st.builds("seed={}".format, st.text("0123e._- ", max_size=4))
     )
-)
-@example(["env.track=\0", "=", "a..b=1", "env.=1", "sweep=3", "sweep.=[1]"])
-def test_any_set_text_gives_data_or_a_refusal(assignments):
-    for assignment in assignments:
-        valid_or_refused(ON_TRACK, set=[assignment])
+    assert_both_outcomes(texts, attempt, 600)
 
 
-@given(
-    st.lists(
-        st.tuples(
-            st.integers(0, len(CLEAN)),
-            st.integers(0, 4),
-            st.binary(max_size=2) | st.sampled_from([*map(str.encode, ":-[]{}&*!|>?%@\t\n\"'")]),
-        ),
-        min_size=10,
-    )
-)
-def test_any_slip_of_the_keyboard_gives_data_or_a_refusal(edits):
-    for at, removed, typed in edits:
-        valid_or_refused(CLEAN.encode()[:at] + typed + CLEAN.encode()[at + removed :])
+def test_any_slip_of_the_keyboard_gives_data_or_a_refusal():
+    def attempt(edit):
+        at, removed, typed = edit
+        return valid_or_refused(CLEAN.encode()[:at] + typed + CLEAN.encode()[at + removed :])
+
+    typed = st.binary(max_size=2) | st.sampled_from([*map(str.encode, ":-[]{}&*!|>?%@\t\n\"'")])
+    edits = st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 4), typed)
+    assert_both_outcomes(edits, attempt, 600)
 
 
-@given(
-    st.integers(1, 5).flatmap(
-        lambda n: st.lists(
-            st.lists(st.sampled_from("000112233x "), min_size=n, max_size=n), max_size=4
-        )
-    )
-)
-def test_any_track_gives_data_or_a_refusal(rows):
-    valid_or_refused(ON_TRACK + "\ntargets: {t: greedy}", "\n".join(map(" ".join, rows)))
+def test_any_track_gives_data_or_a_refusal():
+    def attempt(rows):
+        return valid_or_refused(ON_TRACK + "\ntargets: {t: greedy}", "\n".join(map(" ".join, rows)))
+
+    def rows_of(width):
+        row = st.lists(st.sampled_from([*"0023" * 4, *"111x "]), min_size=width, max_size=width)
+        return st.lists(row, min_size=1, max_size=4)
+
+    assert_both_outcomes(st.integers(1, 5).flatmap(rows_of), attempt, 100)
