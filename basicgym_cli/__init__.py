@@ -1,6 +1,8 @@
 """Exact, reproducible datasets for offline reinforcement learning and off-policy evaluation."""
 
 import importlib
+import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 from basicgym_cli.core.errors import (
@@ -11,7 +13,6 @@ from basicgym_cli.core.errors import (
     UserCodeError,
 )
 from basicgym_cli.core.versions import VERSION as __version__
-from basicgym_cli.envs.registry import register_with_gymnasium
 
 if TYPE_CHECKING:
     from basicgym_cli.api import Dataset, Suite, evaluate, generate, load, load_suite
@@ -57,4 +58,11 @@ def __dir__() -> list[str]:
     return __all__
 
 
-register_with_gymnasium()
+def _is_the_command() -> bool:
+    program = [os.path.basename(word) for word in sys.orig_argv[1:3]]
+    return program[:1] in (["basicgym"], ["basicgym.exe"]) or program == ["-m", __name__]
+
+
+# Gymnasium is slow to import, so the command does this itself, once it can answer Ctrl-C.
+if not _is_the_command():
+    importlib.import_module(f"{__name__}.envs.registry").register_with_gymnasium()

@@ -1,96 +1,22 @@
-"""The `basicgym` command, and the one place where errors become exit codes."""
+"""The entry point. It imports little, so that Ctrl-C is answered from the first moment."""
 
-import functools
 import gc
 import sys
-from collections.abc import Callable
-from typing import Annotated, Any
 
-import typer
-
-from basicgym_cli.cli import making, reading, starting
-from basicgym_cli.cli.terminal import reserve_stdout, show, tell
-from basicgym_cli.core.errors import BasicGymError, UserCodeError
-from basicgym_cli.core.versions import VERSION
-
-app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        show(VERSION)
-        raise typer.Exit
-
-
-@app.callback()
-def _top(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True),
-    ] = False,
-    debug: Annotated[
-        bool, typer.Option("--debug", help="Show tracebacks. Goes with any command.")
-    ] = False,
-) -> None:
-    """Exact, reproducible datasets for offline RL and off-policy evaluation.
-
-    Example: basicgym init continuous && basicgym generate continuous.yaml
-    """
-
-
-def _guarded(command: Any) -> Callable[..., None]:
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        reserve_stdout()
-        try:
-            command(**arguments)
-        except KeyboardInterrupt:
-            resumes = command is making.generate
-            tell("interrupted; run the same command again to resume" if resumes else "interrupted")
-            raise typer.Exit(130) from None
-
-    return run
-
-
-for _name, _command in {
-    "init": starting.init,
-    "generate": making.generate,
-    "check": making.check,
-    "inspect": reading.inspect,
-    "verify": reading.verify,
-    "lock": making.lock,
-    "evaluate": reading.evaluate,
-    "report": reading.report,
-    "export": reading.export,
-    "list": starting.list_all,
-    "schema": starting.schema,
-}.items():
-    app.command(_name)(_guarded(_command))
-
-
-def _explain(error: Exception) -> int:
-    if isinstance(error, UserCodeError) and error.frames:
-        tell(f"In your code:\n{error.frames.rstrip()}")
-    if isinstance(error, BasicGymError | OSError):
-        tell(f"error: {error}")
-        return getattr(error, "exit_code", 1)
-    tell(f"error: unexpected {type(error).__name__}: {error}. Run with --debug to see where")
-    return 1
+from basicgym_cli.cli.supervisor import supervised
 
 
 def main() -> None:
-    arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     try:
-        app(arguments, prog_name="basicgym")
-    except Exception as error:
-        if "--debug" in sys.argv:
-            raise
-        sys.exit(_explain(error))
+        with supervised():
+            from basicgym_cli.cli.commands import run_command
+            from basicgym_cli.envs.registry import register_with_gymnasium
+
+            register_with_gymnasium()
+            run_command()
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        sys.exit(130)
     finally:
         gc.freeze()  # or the interpreter spends a tenth of a second collecting on its way out

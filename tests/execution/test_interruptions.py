@@ -14,7 +14,7 @@ import pytest
 import basicgym_cli as bg
 from basicgym_cli.dataset import integrity
 from basicgym_cli.dataset.store import Location
-from support import COMMAND, contents, finished_shards, ref, run, run_json, started, write_config
+from support import contents, finished_shards, ref, run, run_json, started, write_config
 
 COMPILED = {"episodes": 64_000, "env": "BasicEnv", "output": {"rows_per_file": 5000}}
 CUSTOM = {
@@ -133,13 +133,14 @@ def test_a_shard_damaged_between_runs_is_made_again(tmp_path):
 
 def test_two_runs_on_one_folder_do_not_mix(tmp_path):
     config, out = write_config(tmp_path / "c.yaml", **CUSTOM), tmp_path / "out"
-    with subprocess.Popen([*COMMAND, "generate", config, "-o", out, "--workers=1"]) as first:
+    with started("generate", config, "-o", out, "--workers=1") as first:
         while not finished_shards(out):
             time.sleep(0.001)
-        first.send_signal(signal.SIGSTOP)
+        os.killpg(first.pid, signal.SIGSTOP)
         try:
             second = run("generate", config, "-o", out, "--set", "seed=1", "--force", code=1)
         finally:
-            first.send_signal(signal.SIGCONT)
+            os.killpg(first.pid, signal.SIGCONT)
+        first.communicate()
     assert "another run is writing" in second.stderr
     assert_whole(out, bg.generate(config, "plain").manifest["digest"])
