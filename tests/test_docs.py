@@ -35,11 +35,35 @@ def test_the_reference_is_current():
     assert printed == (ROOT / "docs/reference.md").read_text()
 
 
+LIMIT_ROWS = {
+    "CONFIG_BYTES": "a config",
+    "CONFIG_VALUES": "a config",
+    "CONFIG_DEPTH": "a config",
+    "EPISODES": "episodes",
+    "HORIZON": "steps in an episode",
+    "GRAPH_HORIZON": "steps in an episode",
+    "ACTIONS": "discrete actions",
+    "TARGETS": "targets",
+    "COLUMNS": "columns",
+    "TRACK_CELLS": "a track",
+    "TRACK_BYTES": "a track",
+    "SWEEP_DATASETS": "datasets in a sweep",
+}
+
+
 def test_every_limit_is_stated():
-    text = (ROOT / "docs/config.md").read_text()
-    for name, value in vars(limits).items():
-        spellings = name.isupper() and (f"{value:,}", f"{value >> 20} MiB", f"{value >> 30} GiB")
-        assert not spellings or any(f" {spelling}" in text for spelling in spellings), name
+    """Each limit needs a figure of its own in the table, and each figure there is a limit."""
+    table = (ROOT / "docs/config.md").read_text().partition("## Limits")[2]
+    units = {"": 1, "MiB": 2**20, "GiB": 2**30}
+    stated = [
+        (row, int(number.replace(",", "")) * units[unit])
+        for row, figures in re.findall(r"^\| (.+?) \| (.+) \|$", table, re.M)
+        for number, unit in re.findall(r"(\d+(?:,\d{3})*) ?([MG]iB|)", figures)
+    ]
+    values = {name: value for name, value in vars(limits).items() if name.isupper()}
+    assert sorted(value for _, value in stated) == sorted(values.values())
+    for name, row in LIMIT_ROWS.items():
+        assert (row, values[name]) in stated, name
 
 
 def test_links_lead_somewhere():
