@@ -79,6 +79,14 @@ def log(x: float) -> float:
 
 
 @inlined
+def tanh(x: float) -> float:
+    """Relative error below 1e-10: enough for values that are stored as float32."""
+    decay = exp(-2.0 * abs(x))
+    size = abs(x) if abs(x) < 5e-6 else (1.0 - decay) / (1.0 + decay)  # near 0 this would cancel
+    return -size if x < 0 else size
+
+
+@inlined
 def sincos(x: float) -> tuple[float, float]:
     """For |x| below a million."""
     k = np.floor(x * 0.6366197723675814 + 0.5)
@@ -109,3 +117,17 @@ def erfinv(y: float) -> float:
     y = clip(y, -0.9999999999999999, 0.9999999999999999)
     root = math.sqrt(4.0 - log((1.0 - y) * (1.0 + y)))
     return y * root * polynomial(_ERFINV, (1.0 / root - _ERFINV_START) * _ERFINV_SCALE - 1.0)
+
+
+@inlined
+def normal_tail(z: float) -> float:
+    """The chance that a standard normal exceeds z, to a relative error below 1e-11.
+
+    It branches, so a loop around it does not vectorise.
+    """
+    if z < 3.0:
+        return 0.5 - 0.5 * erf(z * math.sqrt(0.5))
+    fraction = z = min(z, 40.0)
+    for k in range(40, 0, -1):  # Laplace's continued fraction
+        fraction = z + k / fraction
+    return exp(-0.5 * z * z) / (fraction * math.sqrt(2.0 * math.pi))
