@@ -24,8 +24,8 @@ from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.action_moments import centred_cdf
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.ope.estimators import q_model
 from basicgym_cli.ope.evaluation import setting_names
+from basicgym_cli.ope.fitted import fitted
 
 
 class Options(NamedTuple):
@@ -104,8 +104,6 @@ def _convert(dataset: Reader, options: Options, steps: int, label: Json) -> tupl
     names, actions = _chosen_targets(dataset, targets), dataset.actions
     if not bandwidth > 0:
         raise UsageError("bandwidth must be above 0")
-    if dataset.n_episodes < 2:
-        raise UsageError("cross-fitting Q needs at least two episodes")
     episodes = Episodes(dataset)
     count, (pscore,) = len(episodes.lengths), episodes.read(["pscore"])
     position = np.arange(count).repeat(episodes.lengths) * steps + episodes.step
@@ -151,10 +149,9 @@ def _convert(dataset: Reader, options: Options, steps: int, label: Json) -> tupl
         "terminal": (np.arange(count * steps) % steps == steps - 1).astype(np.float64),
         **label,
     }
-    model, inputs = q_model(episodes) if names else None, {}
-    for name in names:
-        assert model is not None
-        values, truth = model.values(name), dataset.manifest.get("true_values", {}).get(name)
+    inputs = {}
+    for name, values in fitted(dataset, names).items():
+        truth = dataset.manifest.get("true_values", {}).get(name)
         (policy,) = episodes.read([f"{'probs' if actions.discrete else 'center'}_{name}"])
         if not actions.discrete:
             _warn_of_lost_kernel(dataset, name, policy, bandwidth)

@@ -40,6 +40,11 @@ class Episodes:
         return (self.gamma ** np.arange(self.lengths.max())).take(self.step)
 
     @functools.cached_property
+    def returns(self) -> Array:
+        """Per episode, discounted."""
+        return self.sums(self.discount * self.reward)
+
+    @functools.cached_property
     def obs(self) -> list[Array]:
         return self.read([field.name for field in self.dataset.obs_fields])
 

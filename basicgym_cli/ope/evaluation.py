@@ -12,7 +12,8 @@ from basicgym_cli.core.errors import UsageError, blaming, nearest
 from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.manifest import json_hash, trusted
 from basicgym_cli.dataset.reader import Reader
-from basicgym_cli.ope.estimators import NAMES, estimate, valid_names
+from basicgym_cli.ope.estimation import Options, estimate
+from basicgym_cli.ope.estimators import NAMES
 from basicgym_cli.ope.intervals import Estimate
 from basicgym_cli.ope.metrics import metrics
 from basicgym_cli.usercode.loader import Loader, name_of
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 UserEstimator = Callable[[Any, str], float]
 Estimators = Sequence[Any] | Mapping[str, Any] | None
-_FEW_EPISODES = 30
 _COLUMNS = ("dataset", "target", "estimator", "estimate", "ci_low", "ci_high", "true_value")
 
 
@@ -96,46 +96,31 @@ def _ask_user(name: str, function: UserEstimator, dataset: Reader, target: str) 
     return Estimate(float(numbers(who, result, ())))
 
 
-def _weight_notes(manifest: Json, target: str) -> list[str]:
-    summary = manifest["summary"]
-    if summary["effective_sample_size"][target] < min(_FEW_EPISODES, manifest["episodes"] / 2):
-        finding = f"the weights rest on fewer than {_FEW_EPISODES} effective episodes"
-    elif not 0.5 < summary["mean_weight"][target] < 2:
-        finding = "the weights average far from 1, as the logs miss much of what it does"
-    else:
-        return []
-    return [f"target {target}: {finding}, so weighted estimates and their intervals are unreliable"]
-
-
 def _evaluate_one(
     dataset: Reader, ours: list[str], theirs: dict[str, UserEstimator], notes: list[str]
 ) -> list[Json]:
-    manifest, wanted, rows = trusted(dataset.manifest, dataset.location), {}, []
-    sizes = (
-        manifest["summary"]["effective_sample_size"]
-        if dataset.n_episodes == manifest["episodes"]
-        else {}
-    )
-    for target in manifest["config"]["targets"]:
-        wanted[target], why = valid_names(dataset, target, ours)
-        notes += why
-        if target in sizes and set(wanted[target]) - {"dm"}:
-            notes += _weight_notes(manifest, target)
-    found = estimate(dataset, wanted)
-    for target, names in wanted.items():
+    manifest, rows = trusted(dataset.manifest, dataset.location), []
+    for target, found in estimate(dataset, manifest["config"]["targets"], Options(ours)).items():
+        notes += found.notes
         own = {
             name: _ask_user(name, function, dataset, target) for name, function in theirs.items()
         }
         truth = manifest["true_values"][target]
-        for name, result in ({name: found[target, name] for name in names} | own).items():
-            values = [x if math.isfinite(x) else None for x in (result.value, *result.interval())]
-            if values[0] is None:
-                cause = "it is not finite" if name in own else "the weights are all 0 or overflow"
-                notes.append(f"target {target}: {name} is left out where {cause}")
+        for name, result in (found.estimates | own).items():
+            values = [
+                result.value if math.isfinite(result.value) else None,
+                result.low,
+                result.high,
+            ]
+            if values[0] is None and name in own:
+                notes.append(f"target {target}: {name} is left out where it is not finite")
             cells = [dataset.location.name, target, name, *values, truth["value"]]
             rows.append(
                 dict(zip(_COLUMNS, cells, strict=True))
-                | {"true_stderr": truth["stderr"], "effective_sample_size": sizes.get(target)}
+                | {
+                    "true_stderr": truth["stderr"],
+                }
+                | {"effective_sample_size": found.effective_sample_size}
                 | {"behavior_value": manifest["true_values"]["behavior"]["value"]}
             )
     return rows

@@ -17,13 +17,27 @@ def t_quantile(freedom: int) -> float:
 
 
 class Estimate(NamedTuple):
+    """A value, which is NaN if it is undefined, with its 95% interval or the reason for none."""
+
     value: float
-    variance: float = math.nan  # of the value
+    low: float | None = None
+    high: float | None = None
+    why_no_interval: str | None = None
+
+
+class Sampled(NamedTuple):
+    """A value with the variance of its sampling error, and that variance's degrees of freedom."""
+
+    value: float
+    variance: float = math.nan
     freedom: int = 0
 
-    def interval(self) -> tuple[float, float]:
-        half = t_quantile(self.freedom) * math.sqrt(self.variance) if self.freedom else math.nan
-        return self.value - half, self.value + half
+    def with_interval(self) -> Estimate:
+        """The textbook interval, from Student's t."""
+        if not (self.freedom and math.isfinite(self.value + self.variance)):
+            return Estimate(self.value, why_no_interval="its variance cannot be estimated")
+        half = t_quantile(self.freedom) * math.sqrt(self.variance)
+        return Estimate(self.value, self.value - half, self.value + half)
 
 
 def jackknife_variance(leaving_one_out: Array) -> float:

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from basicgym_cli.core.types import Json
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.ope.estimators import why_no_weights
+from basicgym_cli.ope.estimation import why_no_weights
 from basicgym_cli.ope.metrics import accuracy, grouped
 from basicgym_cli.report.drawing import BLUE, RED, Picture, label, new_figure, picture
 from basicgym_cli.report.tables import brief

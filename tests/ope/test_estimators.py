@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import basicgym_cli as bg
-from basicgym_cli.ope import episodes, metrics, weighted
+from basicgym_cli.ope import episodes, metrics
 from basicgym_cli.ope.action_moments import action_moments
+from basicgym_cli.ope.estimators.averages import Mean
+from basicgym_cli.ope.estimators.doubly_robust import corrected
 from support import EPSILON, TRUNCATED, ref, returns, run_json
 
 WEIGHTED = ["tis", "pdis", "sntis", "snpdis"]
@@ -80,10 +82,10 @@ def test_streamed_estimates_equal_the_formulas(make, monkeypatch, gamma, epsilon
 
 def test_dr_without_a_model_is_pdis(make):
     dataset = make("CartPole-v1", gamma=0.9, targets={"t": EPSILON}, truth=QUICK)
-    logged, total = episodes.Episodes(dataset), weighted.Plain(50, 500)
+    logged, total = episodes.Episodes(dataset), Mean(50, 500)
     zero = np.zeros(dataset.manifest["rows"])
-    total.add(weighted.doubly_robust(logged, logged.log_weights("t"), zero, zero))
-    assert total.estimate().value == pytest.approx(estimates(dataset, "pdis")["pdis"], rel=1e-12)
+    total.add(corrected(logged, logged.log_weights("t"), zero, zero))
+    assert total.result().value == pytest.approx(estimates(dataset, "pdis")["pdis"], rel=1e-12)
 
 
 def test_nothing_underflows_at_1000_steps(make):

@@ -12,7 +12,7 @@ from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel
 from basicgym_cli.ope.action_moments import action_moments
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.ope.q_values import Folds, QValues
+from basicgym_cli.ope.models.contract import Folds, QValues, uncertainty
 
 _MOST_INPUTS = 64  # larger observations are projected down to this
 _MOST_FEATURES = 150
@@ -157,4 +157,4 @@ class RegressionModel:
             high = max(0.0, episodes.gamma * high) + self._reward_range[1]
         if discrete:
             return QValues.discrete(own, episodes.action, probs, later)
-        return QValues(q, own[:, 0], None, later)
+        return QValues(q, own[:, 0], None, uncertainty(later))

@@ -11,7 +11,7 @@ import numpy as np
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.ope.q_values import Folds, QValues
+from basicgym_cli.ope.models.contract import Folds, QValues
 
 
 class _Counts(NamedTuple):

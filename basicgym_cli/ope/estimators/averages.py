@@ -1,13 +1,4 @@
-"""The six importance-sampling estimators, as two accumulators over one form.
-
-Each is  mean over episodes of  base + sum_t w_t x_t,  with the weights as they are or divided by
-their mean at that step:
-
-    estimator      steps      w                  x                                     base
-    tis, sntis     one        the episode's      the discounted return                 0
-    pdis, snpdis   all        up to step t       gamma^t r_t                           0
-    dr, sndr       all        up to step t       gamma^t (r_t - Q_t + gamma V_{t+1})   V_0
-"""
+"""Ways to average an estimator's terms over episodes, a chunk at a time."""
 
 import math
 from typing import NamedTuple
@@ -17,45 +8,49 @@ import numpy as np
 from basicgym_cli.core.types import Json
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel
-from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.ope.intervals import Estimate, jackknife_variance
+from basicgym_cli.ope.intervals import Sampled, jackknife_variance
 from basicgym_cli.planning.tally import moments, pooled
 
 _MOST_GROUPS, _FEWEST_GROUPS, _CELLS = 1024, 20, 1 << 18
 
 
 class Terms(NamedTuple):
-    lengths: Array  # per episode
-    base: Array
-    log_weights: Array  # per step
-    x: Array
+    """Each episode's  base + sum_t w_t x_t."""
+
+    lengths: Array  # per episode, its number of terms
+    base: Array  # per episode
+    log_weights: Array  # per term
+    x: Array  # per term
 
 
-def whole_episodes(episodes: Episodes, log_weights: Array) -> Terms:
-    returns = episodes.sums(episodes.discount * episodes.reward)
-    return Terms(
-        np.ones_like(episodes.lengths), np.zeros(len(returns)), log_weights[episodes.last], returns
-    )
+class Share(NamedTuple):
+    """An estimate from one chunk alone."""
+
+    episodes: int
+    found: Sampled
 
 
-def per_decision(episodes: Episodes, log_weights: Array) -> Terms:
-    return Terms(
-        episodes.lengths,
-        np.zeros(len(episodes.lengths)),
-        log_weights,
-        episodes.discount * episodes.reward,
-    )
+class Pooled:
+    """The mean of independent chunks' own estimates."""
+
+    def __init__(self, episodes: int, longest: int) -> None:
+        self._episodes = episodes
+        self._parts: list[tuple[float, Sampled]] = []
+
+    def add(self, part: Share) -> None:
+        self._parts.append((part.episodes / self._episodes, part.found))
+
+    def result(self) -> Sampled:
+        return Sampled(
+            sum(share * found.value for share, found in self._parts),
+            sum(share**2 * found.variance for share, found in self._parts),
+            sum(found.freedom for _, found in self._parts),
+        )
 
 
-def doubly_robust(episodes: Episodes, log_weights: Array, q: Array, v: Array) -> Terms:
-    """`q` is the model's value of each logged action, and `v` its mean under the target."""
-    following = np.roll(v, -1)
-    following[episodes.last] = 0.0
-    surprise = episodes.reward - q + episodes.gamma * following
-    return Terms(episodes.lengths, v[episodes.first], log_weights, episodes.discount * surprise)
+class Mean:
+    """The plain mean over episodes, with the weights as they are."""
 
-
-class Plain:
     def __init__(self, episodes: int, longest: int) -> None:
         self._parts: list[Json] = []
 
@@ -65,12 +60,12 @@ class Plain:
             moments(terms.base + np.add.reduceat(weighted, terms.lengths.cumsum() - terms.lengths))
         )
 
-    def estimate(self) -> Estimate:
+    def result(self) -> Sampled:
         if not all(math.isfinite(part["squares"]) for part in self._parts):
-            return Estimate(math.nan)
+            return Sampled(math.nan)
         total = pooled(self._parts)
         n = total["n"]
-        return Estimate(total["mean"], total["squares"] / n / max(n - 1, 1), n - 1)
+        return Sampled(total["mean"], total["squares"] / n / max(n - 1, 1), n - 1)
 
 
 @kernel
@@ -107,7 +102,9 @@ def _without_each(values: Array) -> Array:
 
 
 class SelfNormalised:
-    """An episode that has ended keeps its last weight in the means of later steps.
+    """Each weight is divided by the mean weight at its step.
+
+    An episode that has ended keeps its last weight in the means of later steps.
 
     Sums are kept per step and per group of episodes, each step's relative to its largest weight.
     So nothing underflows, and one pass gives both the estimate and its jackknife over groups.
@@ -115,12 +112,15 @@ class SelfNormalised:
 
     def __init__(self, episodes: int, longest: int) -> None:
         groups = min(episodes, _MOST_GROUPS, max(_FEWEST_GROUPS, _CELLS // longest))
-        self._top = np.full(longest, -1e300)
-        self._sums = np.zeros((3, groups, longest))  # of w x, of w, and of w where an episode ends
+        self._top: Array = np.empty(0)
+        self._sums: Array = np.zeros((3, groups, 0))  # of w x, of w, and of w where an episode ends
         self._bases = np.zeros((2, groups))  # their sums and counts
         self._seen = 0
 
     def add(self, terms: Terms) -> None:
+        if (more := int(terms.lengths.max()) - len(self._top)) > 0:
+            self._top = np.append(self._top, np.full(more, -1e300))
+            self._sums = np.pad(self._sums, [(0, 0), (0, 0), (0, more)])
         top, groups = self._top.copy(), self._sums.shape[1]
         _largest_by_step(terms.lengths, terms.log_weights, top)
         self._sums *= np.exp(self._top - top)
@@ -138,10 +138,10 @@ class SelfNormalised:
         means = np.divide(weighted, total, out=np.zeros_like(total), where=total > 0)
         return bases[0] / bases[1] + means.sum(axis=-1)
 
-    def estimate(self) -> Estimate:
+    def result(self) -> Sampled:
         if not self._sums[1].any():
-            return Estimate(math.nan)
+            return Sampled(math.nan)
         value = float(self._value(self._sums.sum(axis=1), self._bases.sum(axis=1)))
         others = np.array([_without_each(part) for part in self._sums])
         left_out = self._value(others, _without_each(self._bases.T).T)
-        return Estimate(value, jackknife_variance(left_out), len(left_out) - 1)
+        return Sampled(value, jackknife_variance(left_out), len(left_out) - 1)
