@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -129,7 +130,13 @@ def _run(
                 target[lane] = source[lane]
 
 
+class UnusableLayers(ValueError):
+    """Layers that do not fit each other, or weights that are not finite."""
+
+
 def _per_value(size: int, *parts: Array) -> Array:
+    if any(np.size(part) not in (1, size) for part in parts):
+        raise UnusableLayers(f"a layer's numbers do not fit its {size} values")
     return np.concatenate([np.broadcast_to(np.ravel(part), size) for part in parts])
 
 
@@ -138,10 +145,10 @@ def _encoded(layer: Layer, size: int) -> tuple[int, Array]:
     match layer:
         case Dense(weights, bias):
             if weights.shape[1] != size:
-                raise ValueError(f"a layer takes {weights.shape[1]} values and gets {size}")
-            table = packed(weights, np.ravel(bias))
+                raise UnusableLayers(f"a layer takes {weights.shape[1]} values and gets {size}")
+            table = packed(weights, _per_value(len(weights), bias))
             if not np.isfinite(table).all():
-                raise ValueError("some weights are NaN or infinite")
+                raise UnusableLayers("some weights are NaN or infinite")
             return _DENSE, table
         case Rescale(scale, shift):
             return _RESCALE, _per_value(size, scale, shift)
@@ -154,13 +161,11 @@ def _encoded(layer: Layer, size: int) -> tuple[int, Array]:
 
 
 class Network:
-    """Runs layers on (input, lane) values, giving float32 (output, lane). Threads may share it.
-
-    Layers that do not fit each other, and weights that are not finite, raise a ValueError.
-    """
+    """Runs layers on (input, lane) values, giving float32 (output, lane). Threads may share it."""
 
     def __init__(self, layers: Sequence[Layer], inputs: int) -> None:
-        weights, numbers, program = [np.zeros(0)], [np.zeros(0)], []
+        weights, numbers = list[Array]([np.zeros(0)]), list[Array]([np.zeros(0)])
+        program = []
         self.inputs = self.outputs = self._widest = inputs
         for layer in layers:
             operation, values = _encoded(layer, self.outputs)
@@ -183,7 +188,7 @@ class Network:
         first = -memory.ctypes.data % _ALIGNMENT // memory.itemsize
         tiles, live = memory[first : first + size].reshape(2, -1), np.empty(self._widest, np.int64)
         out = np.empty((self.outputs, x.shape[1]), np.float32)
-        x = np.require(x, np.float32, "CW")  # any other layout would be compiled anew
+        x = np.require(x, np.float32, ["C", "W"])  # any other layout would be compiled anew
         _run(*self._program, x, tiles, live, np.empty((2, TILE)), out)
         return out
 
@@ -207,12 +212,12 @@ class Branches:
         if len(heads) == len(tails):
             biases = [_per_value(len(head.weights), head.bias) for head in heads]
             trunk.append(Dense(np.vstack([head.weights for head in heads]), np.hstack(biases)))
-            stops = np.cumsum([len(bias) for bias in biases]).tolist()
-            self._rows = list(map(slice, [0, *stops], stops))
+            edges = np.cumsum([0, *map(len, biases)])
+            self._rows = [slice(start, stop) for start, stop in pairwise(edges)]
             tails = [tail[1:] for tail in tails]
         self._trunk = Network(trunk, inputs)
         self._tails = [
-            Network(tail, rows.stop - rows.start) if tail else np.asarray
+            Network(tail, int(rows.stop - rows.start)) if tail else np.asarray
             for tail, rows in zip(tails, self._rows, strict=True)
         ]
 
