@@ -48,6 +48,7 @@ BUILT_IN = {
     "Graph-v0": Entry(
         "tabular.graph:GraphParams", None, "the COBS benchmark's chain; exact values"
     ),
+    "Sepsis-v0": Entry("tabular.sepsis:SepsisParams", 20, "treat a septic patient; exact values"),
 }
 
 

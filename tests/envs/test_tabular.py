@@ -74,6 +74,13 @@ def test_gymnasium_tables_are_sampled_and_valued(make, name):
     assert truth(dataset) == pytest.approx(value(plain, 0.9, 30, lambda _, q: np.mean(q)), abs=1e-9)
 
 
+def test_sepsis_has_the_published_values(make):
+    physician = {**EPSILON, "epsilon": 0.4 / 7}
+    dataset = make("Sepsis-v0", targets={"best": "expert", "physician": physician})
+    found = [truth(dataset, name) for name in ("behavior", "best", "physician")]
+    assert found == pytest.approx([-0.716435, 0.561363, 0.463823], abs=1e-6)
+
+
 def test_a_wrapped_table_env_is_stepped_not_solved(make):
     def doubled():
         return gymnasium.wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), lambda r: r + 2)

@@ -1,5 +1,6 @@
 """Gymnasium's table envs on the tabular engine, where the table is the whole truth."""
 
+import functools
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.envs.adapters.drivers import without_bookkeeping
 from basicgym_cli.envs.tabular.env import Tabular
-from basicgym_cli.envs.tabular.table import Table
+from basicgym_cli.envs.tabular.table import listed_table
 
 _TABLE_CLASSES = {
     "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
@@ -24,22 +25,21 @@ def is_table(env: Any) -> bool:
     return name in _TABLE_CLASSES and not getattr(env, "fickle_passenger", False)
 
 
+@functools.cache
+def _tidy(chance: float) -> float:
+    """Gymnasium's versions round a third differently."""
+    return float(Fraction(chance).limit_denominator(10**12))
+
+
 class GymTable(Tabular):
     def __init__(self, env: Any, time_limit: int | None) -> None:
-        rules, start_probs = env.unwrapped.P, np.asarray(env.unwrapped.initial_state_distrib)
-        widest = max(len(outcomes) for actions in rules.values() for outcomes in actions.values())
-        shape = (len(rules), len(rules[0]), widest)
-        successor, kind = np.zeros(shape, np.int32), np.zeros(shape, np.uint16)
-        kinds = {(0.0, 0.0, 0.0): 0}
-        for state, action in np.ndindex(shape[:2]):
-            for k, (chance, to, reward, ends) in enumerate(rules[state][action]):
-                successor[state, action, k] = to
-                # Gymnasium's versions round a third differently.
-                chance = float(Fraction(chance).limit_denominator(10**12))
-                kind[state, action, k] = kinds.setdefault((chance, reward, ends), len(kinds))
-        starts = np.flatnonzero(start_probs > 0).astype(np.int32)
-        if not len(starts):
+        rules, start = env.unwrapped.P, np.asarray(env.unwrapped.initial_state_distrib)
+        if not (start > 0).any():
             raise ConfigError("this map has no start cell")
-        chances = start_probs[starts].astype(np.float64)
-        super().__init__(Table(successor, kind, np.array(list(kinds), np.float64), starts, chances))
+        shape = len(rules), len(rules[0])
+        by_pair = [rules[state][action] for state, action in np.ndindex(shape)]
+        counts = np.array([len(outcomes) for outcomes in by_pair]).reshape(shape)
+        listed = [outcome for outcomes in by_pair for outcome in outcomes]
+        kinds = np.array([(_tidy(chance), reward, ends) for chance, _, reward, ends in listed])
+        super().__init__(listed_table(counts, np.array([to for _, to, *_ in listed]), kinds, start))
         self.spec = replace(self.spec, time_limit=time_limit)

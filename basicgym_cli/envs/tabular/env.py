@@ -22,6 +22,7 @@ from basicgym_cli.envs.tabular.table import (
     Table,
     action_values,
     optimal_values,
+    outcomes,
     policy_value,
     reachable,
 )
@@ -59,15 +60,14 @@ def _advance(
     terminated: Array,
 ) -> None:
     for lane in range(len(state)):
-        here, move = np.uint32(state[lane]), np.uint32(action[lane])
-        chosen, below, expected = 0, 0.0, 0.0
-        for k in range(table.kind.shape[2]):
-            kind = table.kind[here, move, k]
+        chosen, below, expected = np.uint32(0), 0.0, 0.0
+        for k in outcomes(table, state[lane], action[lane]):
+            kind = table.kind[k]
             chance = table.kinds[kind, 0]
-            chosen = k if (chance > 0) & (below <= u[0, lane]) else chosen
+            chosen = np.uint32(k) if (chance > 0) & (below <= u[0, lane]) else chosen
             below += chance
             expected += chance * table.kinds[kind, 1]
-        successor, kind = table.successor[here, move, chosen], table.kind[here, move, chosen]
+        successor, kind = table.successor[chosen], table.kind[chosen]
         state[lane] = (
             _draw_start(table, cumulative, u[1, lane]) if successor == RESTART else successor
         )
@@ -82,8 +82,8 @@ class Tabular(BatchEnv):
         self.table, self._reward_std = table, reward_std
         self._cumulative = np.cumsum(table.start_probs)
         self.spec = EnvSpec(
-            spaces.Discrete(len(table.kind)),
-            Actions(spaces.Discrete(table.kind.shape[1])),
+            spaces.Discrete(table.n_states),
+            Actions(spaces.Discrete(table.n_actions)),
             state_field=Field("state", (1,), "int64"),
             mdp=self,
         )
@@ -112,7 +112,7 @@ class Tabular(BatchEnv):
         return self.locate(start.astype(np.int64))[None]
 
     def is_state(self, obs: Array) -> bool:
-        return bool(0 <= obs[0] < len(self.table.kind))
+        return bool(0 <= obs[0] < self.table.n_states)
 
     def reset(self, noise: Noise, start: Array | None = None) -> Start:
         if start is None:
@@ -153,7 +153,7 @@ class _Optimal(Base):
 
     @functools.cached_property
     def _best(self) -> Array:
-        best, states = np.zeros(len(self._env.table.kind), np.int32), self._env.states
+        best, states = np.zeros(self._env.table.n_states, np.int32), self._env.states
         for chunk in np.split(states, range(CHUNK_STATES, len(states), CHUNK_STATES)):
             best[chunk] = self._action_values(chunk).argmax(axis=0)
         return best

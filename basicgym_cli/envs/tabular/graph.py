@@ -11,7 +11,7 @@ from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.params import Count, Deviation, Probability, key
 from basicgym_cli.envs.params import BuiltInParams
 from basicgym_cli.envs.tabular.env import Tabular
-from basicgym_cli.envs.tabular.table import Table
+from basicgym_cli.envs.tabular.table import Table, even_table
 from basicgym_cli.usercode.loader import Loader
 
 
@@ -40,10 +40,9 @@ def _table(params: GraphParams) -> Table:
         for chance in (1 - params.slip, params.slip)
         for reward, ends in ((pay, 0), (0 - pay, 0), (1, 1), (-1, 1))
     ]
-    return Table(
+    return even_table(
         successor=np.where(is_last, end, 2 * layer + 1 + to_even).astype(np.int32),
-        kind=(4 * slipped + np.where(is_last, 3 - state % 2, to_even)).astype(np.uint16),
-        kinds=np.array(kinds, np.float64),
+        kind=(4 * slipped + np.where(is_last, 3 - state % 2, to_even)).astype(np.uint8),
+        kinds=kinds,
         starts=np.zeros(1, np.int32),
-        start_probs=np.ones(1),
     )

@@ -11,7 +11,7 @@ from basicgym_cli.core.params import Probability, key
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.envs.params import BuiltInParams
 from basicgym_cli.envs.tabular.env import Tabular
-from basicgym_cli.envs.tabular.table import RESTART, Table, reachable
+from basicgym_cli.envs.tabular.table import RESTART, even_table, reachable
 from basicgym_cli.envs.tabular.track_file import COLOURS, GOAL, SHIPPED, START, WALL, read_track
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel
@@ -88,7 +88,7 @@ class Racetrack(Tabular):
         self._cells = np.argwhere(grid != WALL).copy("C")
         self._cell_at = (np.cumsum(grid != WALL) - 1).reshape(grid.shape)
         shape = (len(self._cells) * _SPEEDS**2, 9, 2)
-        successor, kind = np.empty(shape, np.int32), np.empty(shape, np.uint16)
+        successor, kind = np.empty(shape, np.int32), np.empty(shape, np.uint8)
         _fill(grid, self._cell_at, self.observe(np.arange(shape[0])), successor, kind)
         kinds = [
             (p, reward, ends)
@@ -96,9 +96,7 @@ class Racetrack(Tabular):
             for reward, ends in ((-1, 0), (9, 1), (-11, 0))
         ]
         at_rest = np.pad(np.nonzero(grid == START), ((0, 2), (0, 0)))
-        starts = self.locate(at_rest).astype(np.int32)
-        chances = np.full(len(starts), 1 / len(starts))
-        super().__init__(Table(successor, kind, np.array(kinds, np.float64), starts, chances))
+        super().__init__(even_table(successor, kind, kinds, self.locate(at_rest)))
         low = np.array([0, 0, -_TOP_SPEED, -_TOP_SPEED])
         high = np.array([grid.shape[0] - 1, grid.shape[1] - 1, _TOP_SPEED, _TOP_SPEED])
         self.spec = replace(

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import inlined, kernel
@@ -13,13 +14,71 @@ _TIE = 1e-9
 
 
 class Table(NamedTuple):
-    """Each (state, action) has the same number of outcomes; unused ones have probability 0."""
+    """The outcomes of every state and action, in one list. `outcomes` gives a pair's part of it.
 
-    successor: Array  # int32 (state, action, outcome)
-    kind: Array  # uint16, same shape: a row of `kinds`
+    An action with no outcomes is illegal. Every state has a legal one, even a state that ends the
+    episode, because a finished lane may be stepped on.
+    """
+
+    n_states: int
+    n_actions: int
+    first: Array  # uint32: where the outcomes of state * n_actions + action begin, and one more
+    successor: Array  # int32 by outcome
+    kind: Array  # unsigned, by outcome: a row of `kinds`
     kinds: Array  # float64 rows of (probability, reward, 1 if the episode ends)
     starts: Array  # int32 states
     start_probs: Array
+
+
+@inlined
+def outcomes(table: Table, state: int, action: int) -> range:
+    """For kernels: the indices into `successor` and `kind`. Some may have probability 0."""
+    pair = np.uint64(np.int64(state) * table.n_actions + np.int64(action))
+    return range(table.first[pair], table.first[pair + np.uint64(1)])
+
+
+def even_table(successor: Array, kind: Array, kinds: ArrayLike, starts: Array) -> Table:
+    """From (state, action, outcome) arrays, without a copy. The starts are equally likely."""
+    n_states, n_actions, width = kind.shape
+    return Table(
+        n_states,
+        n_actions,
+        np.arange(0, kind.size + 1, width, dtype=np.uint32),
+        successor.reshape(-1),
+        kind.reshape(-1),
+        np.array(kinds, np.float64),
+        starts.astype(np.int32),
+        np.full(len(starts), 1 / len(starts)),
+    )
+
+
+def listed_table(counts: Array, successor: Array, kinds: Array, start: Array) -> Table:
+    """From outcomes in order, of which each (state, action) has `counts`.
+
+    `kinds` has a row for each outcome, and `start` a probability for each state.
+    """
+    n_states, n_actions = counts.shape
+    starts = np.flatnonzero(start)
+    return Table(
+        n_states,
+        n_actions,
+        np.append(0, counts.cumsum()).astype(np.uint32),
+        successor.astype(np.int32),
+        np.arange(len(kinds), dtype=np.uint32),
+        np.ascontiguousarray(kinds, np.float64),
+        starts.astype(np.int32),
+        start[starts].astype(np.float64),
+    )
+
+
+def possible_table(
+    chance: ArrayLike, successor: ArrayLike, reward: ArrayLike, ends: ArrayLike, start: Array
+) -> Table:
+    """From arrays that broadcast to (state, action, outcome), less the impossible outcomes."""
+    to, *kind = np.broadcast_arrays(successor, chance, reward, ends)
+    possible = kind[0] > 0
+    kinds = np.column_stack([part[possible] for part in kind])
+    return listed_table(possible.sum(axis=2), to[possible], kinds, start)
 
 
 @kernel
@@ -32,9 +91,9 @@ def _search(table: Table, seen: Array, queue: Array) -> tuple[int, bool]:
     while done < count:
         state = queue[done]
         done += 1
-        for action in range(table.kind.shape[1]):
-            for k in range(table.kind.shape[2]):
-                successor, kind = table.successor[state, action, k], table.kind[state, action, k]
+        for action in range(table.n_actions):
+            for k in outcomes(table, state, action):
+                successor, kind = table.successor[k], table.kind[k]
                 if table.kinds[kind, 0] == 0:
                     continue
                 if table.kinds[kind, 2]:
@@ -47,7 +106,7 @@ def _search(table: Table, seen: Array, queue: Array) -> tuple[int, bool]:
 
 def reachable(table: Table) -> tuple[Array, bool]:
     """The states in which an action can be taken, in order, and whether any episode can end."""
-    seen = np.zeros(len(table.kind), np.bool_)
+    seen = np.zeros(table.n_states, np.bool_)
     _, can_end = _search(table, seen, np.empty(len(seen), np.int32))
     return np.flatnonzero(seen), can_end
 
@@ -55,10 +114,11 @@ def reachable(table: Table) -> tuple[Array, bool]:
 @inlined
 def _action_value(table: Table, values: Array, state: int, action: int) -> float:
     """`values` has one extra entry at its end, where RESTART points."""
-    total = 0.0
-    for k in range(table.kind.shape[2]):
-        kind = table.kind[state, action, k]
-        future = 0.0 if table.kinds[kind, 2] else values[table.successor[state, action, k]]
+    possible = outcomes(table, state, action)
+    total = 0.0 if len(possible) else -np.inf
+    for k in possible:
+        kind = table.kind[k]
+        future = 0.0 if table.kinds[kind, 2] else values[table.successor[k]]
         total += table.kinds[kind, 0] * (table.kinds[kind, 1] + EXPERT_DISCOUNT * future)
     return total
 
@@ -68,7 +128,7 @@ def _improve(table: Table, states: Array, values: Array) -> float:
     change = 0.0
     for i in range(len(states) - 1, -1, -1):
         best = -np.inf
-        for action in range(table.kind.shape[1]):
+        for action in range(table.n_actions):
             value = _action_value(table, values, states[i], action)
             best = value if value > best else best
         moved = abs(best - values[states[i]]) / (1.0 + abs(best))
@@ -80,7 +140,7 @@ def _improve(table: Table, states: Array, values: Array) -> float:
 
 
 def optimal_values(table: Table, states: Array) -> Array:
-    values = np.zeros(len(table.kind) + 1)
+    values = np.zeros(table.n_states + 1)
     while _improve(table, states, values) > 1e-14:
         pass
     return values
@@ -112,9 +172,9 @@ def _push_forward(
         mass, now[states[i]] = now[states[i]], 0.0
         if mass < 1e-200:  # nothing, and subnormal numbers are slow
             continue
-        for action in range(table.kind.shape[1]):
-            for k in range(table.kind.shape[2]):
-                kind, to = table.kind[states[i], action, k], table.successor[states[i], action, k]
+        for action in range(table.n_actions):
+            for k in outcomes(table, states[i], action):
+                kind, to = table.kind[k], table.successor[k]
                 share = mass * probs[i, action] * table.kinds[kind, 0]
                 reward += share * table.kinds[kind, 1]
                 if share and not table.kinds[kind, 2]:
@@ -132,7 +192,7 @@ def policy_value(
     table: Table, states: Array, probs: Array, gamma: float, horizon: int
 ) -> tuple[float, float]:
     """The expected discounted return, and the discounted chance of outlasting the horizon."""
-    now, later = np.zeros((2, len(table.kind) + 1))
+    now, later = np.zeros((2, table.n_states + 1))
     now[table.starts] = table.start_probs
     value, discount, alive, live = 0.0, 1.0, 1.0, slice(None)
     for _ in range(horizon):
