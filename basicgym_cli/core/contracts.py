@@ -117,7 +117,7 @@ class BatchEnv(Component, ABC):
 
     def expert(self) -> Base:
         """The env's own good controller."""
-        raise ConfigError("this env has no expert; use a linear, d3rlpy or python base")
+        raise ConfigError("this env has no expert; use a linear or python base, or a model")
 
 
 class Base(Component):
@@ -130,6 +130,9 @@ class Base(Component):
     markov = True  # False if it keeps a carry
     draws_center = False  # its central action is itself a random draw
     forbids_actions = False  # a score may be -inf, and that action is then never taken
+    # Why `sample` cannot use it. None if its scores are logits, or it implements `normal`.
+    no_sample: str | None = "only a trained model or a python base has a distribution of its own"
+    squash: tuple[Array, Array] | None = None  # if its normal goes through tanh, the result's range
 
     def center(self, inputs: Inputs) -> Array:
         """The central action: float32, within the action bounds."""
@@ -142,6 +145,10 @@ class Base(Component):
     def best(self, inputs: Inputs) -> Array:
         """The action with the top score; ties go to the lowest index."""
         return self.scores(inputs).argmax(axis=0).astype(np.int32)
+
+    def normal(self, inputs: Inputs) -> tuple[Array, Array]:
+        """The mean and standard deviation of its own distribution, before any `squash`."""
+        raise NotImplementedError
 
     def start(self, noise: Noise) -> Carry:
         """As `Policy.start`."""

@@ -26,6 +26,8 @@ class Family:
     parameters: tuple[str, ...]  # the keys of `Distribution.parameters`, which name their columns
     sigma: tuple[float, ...] | None = None  # where it is the same in every state
     markov: bool = True  # it depends on the current observation alone
+    # Its lowest and highest actions, where it has a range of its own.
+    bounds: tuple[tuple[float, ...], tuple[float, ...]] | None = None
 
     @property
     def has_pscore(self) -> bool:

@@ -20,6 +20,14 @@ def uncovered_by_design(setup: Setup, target: Policy) -> str | None:
         return "the behaviour is deterministic, so it never takes the target's other actions"
     if target.family.leaves_bounds and not setup.behavior.family.leaves_bounds:
         return "the gaussian target takes actions outside the bounds, and the behaviour never does"
+    if setup.behavior.family.bounds and target.family.has_pscore:
+        actions, (low, high) = setup.env.spec.actions, np.array(setup.behavior.family.bounds)
+        widest = (-np.inf, np.inf) if target.family.leaves_bounds else (actions.low, actions.high)
+        least, most = target.family.bounds or widest
+        if (least < low).any() or (most > high).any():
+            return (
+                f"the behaviour only takes actions from {low} to {high}, and the target others too"
+            )
     return None
 
 

@@ -7,9 +7,11 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, SerializeAsAny
 
+from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.contracts import Base, BatchEnv, Policy
 from basicgym_cli.core.errors import ConfigError, nearest, under
-from basicgym_cli.core.params import Params, imported, key
+from basicgym_cli.core.params import Params, imported, key, optional_key
+from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.usercode.loader import Loader
 
 POLICIES = {
@@ -20,18 +22,32 @@ POLICIES = {
     "truncated_gaussian": "policies.gaussian:TruncatedGaussianParams",
     "gaussian": "policies.gaussian:GaussianParams",
     "greedy": "policies.greedy:GreedyParams",
+    "sample": "policies.sample:SampleParams",
     "python": "policies.python:PythonPolicyParams",
 }
 BASES = {
     "expert": "policies.bases.expert:ExpertParams",
     "linear": "policies.bases.linear:LinearParams",
     "d3rlpy": "policies.bases.d3rlpy_model:D3rlpyParams",
+    "sb3": "policies.bases.sb3_model:Sb3Params",
+    "onnx": "policies.bases.onnx_model:OnnxParams",
     "python": "policies.python:PythonBaseParams",
 }
+_BASE_OF_PACKAGE = {"d3rlpy": "d3rlpy", "stable_baselines3": "sb3", "torch": "python"}
+_BASE_OF_SUFFIX = {"d3": "d3rlpy", "zip": "sb3", "onnx": "onnx"}
 _SHORT_FOR = {"random": {"type": "uniform"}, "expert": {"type": "greedy", "base": "expert"}}
 
 
+def library_of(model: Any) -> str | None:
+    """The type of base that takes this live object, if it is a model."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    return next((name for package, name in _BASE_OF_PACKAGE.items() if package in packages), None)
+
+
 def _parse_typed(table: dict[str, str], data: Any) -> Any:
+    if library := library_of(data):  # as a policy, a live model means greedy on it
+        base = {"type": library, "class" if library == "python" else "path": data}
+        data = {"type": "greedy", "base": base} if table is POLICIES else base
     data = {"type": data} if isinstance(data, str) else data
     if not isinstance(data, Mapping) or "type" not in data:
         raise ConfigError(f"expected a mapping with `type`. Allowed: {', '.join(table)}")
@@ -40,7 +56,8 @@ def _parse_typed(table: dict[str, str], data: Any) -> Any:
         data = {**data, **_SHORT_FOR[name]}
         name = data["type"]
     if name not in table:
-        hint = ". A model is written {type: d3rlpy, path: FILE}" * name.endswith(".d3")
+        library = _BASE_OF_SUFFIX.get(name.rpartition(".")[2])
+        hint = f". A model is written {{type: {library}, path: FILE}}" if library else ""
         if table is POLICIES and name in BASES:
             hint = f". {name} is a base: write {{type: greedy, base: {{type: {name}, ...}}}}"
         raise ConfigError(f"unknown type {data['type']!r}. {nearest(name, table)}{hint}", "type")
@@ -52,6 +69,19 @@ class BaseParams(Params):
 
     @abstractmethod
     def build(self, env: BatchEnv, loader: Loader) -> Base: ...
+
+
+class SquashableParams(BaseParams):
+    """A base that cannot tell by itself whether its mean goes through tanh."""
+
+    squash: bool = optional_key(
+        "Its mean, or a sample around it, goes through tanh and onto the action bounds.", False
+    )
+
+    def squash_range(self, actions: Actions) -> tuple[Array, Array] | None:
+        if self.squash and (actions.discrete or not actions.bounded):
+            raise ConfigError("squash needs continuous actions with finite bounds", "squash")
+        return (actions.low, actions.high) if self.squash else None
 
 
 class PolicyParams(Params):

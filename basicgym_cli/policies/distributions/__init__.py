@@ -8,16 +8,19 @@ from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.distribution import Distribution, Family
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.policies.distributions.categorical import Categorical
+from basicgym_cli.policies.distributions.learned import LearnedNormal, SquashedNormal
 from basicgym_cli.policies.distributions.normal import Normal, TruncatedNormal
 from basicgym_cli.policies.distributions.simple import Point, UniformBox
 
-# Each takes the action space, `sigma` if the family has one, and its parameters, as keywords.
+# Each takes the action space, the family's `sigma` or `bounds`, and its parameters, as keywords.
 FAMILIES: dict[str, Callable[..., Distribution]] = {
     "categorical": lambda actions, probs: Categorical(probs),
     "point": lambda actions, center: Point(center),
     "uniform": lambda actions, center: UniformBox(actions, center.shape[1]),
     "normal": Normal,
     "truncated_normal": TruncatedNormal,
+    "learned_normal": lambda center, **given: LearnedNormal(**given),
+    "squashed_normal": lambda center, **given: SquashedNormal(**given),
 }
 
 
@@ -26,4 +29,6 @@ def restore(family: Family, actions: Actions, parameters: Mapping[str, Array]) -
     given = {name: np.ascontiguousarray(values) for name, values in parameters.items()}
     if family.sigma is not None:
         given["sigma"] = np.array(family.sigma)
+    if family.bounds is not None:
+        given["bounds"] = np.array(family.bounds)
     return FAMILIES[family.name](actions=actions, **given)

@@ -54,7 +54,7 @@ def _log_density(
 
 
 @kernel
-def _exp_in_place(values: Array) -> None:
+def exp_in_place(values: Array) -> None:
     for i in range(len(values)):
         values[i] = exp(values[i])
 
@@ -100,7 +100,7 @@ class Normal(Distribution):
 
     def prob(self, action: Array) -> Array:
         pscore = self.log_prob(action)
-        _exp_in_place(pscore)
+        exp_in_place(pscore)
         return pscore
 
     def parameters(self) -> dict[str, Array]:
@@ -108,7 +108,7 @@ class Normal(Distribution):
 
     def moments(self) -> tuple[Array, Array]:
         center, actions = self.center.astype(np.float64), self.actions
-        sigma = self._effective_sigma()[:, None]
+        sigma = self._effective_sigma().reshape(len(center), -1)  # it may vary by lane
         a, b = (
             np.clip((x[:, None] - center) / sigma, -40, 40) for x in (actions.low, actions.high)
         )

@@ -1,0 +1,93 @@
+"""Opening a Stable-Baselines3 model. Its files are pickles, so this runs whatever they hold."""
+
+import base64
+import copy
+import io
+import json
+import pickle
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from basicgym_cli.core.errors import ConfigError
+
+# Schedules and buffers are left unread: they often fail to load under another Python.
+_NEEDED = ("policy_class", "policy_kwargs", "observation_space", "action_space")
+
+
+@dataclass(frozen=True)
+class Agent:
+    """The parts of a model that act."""
+
+    __name__: str
+    policy: Any  # on the CPU, in evaluation mode
+    normalizer: Any  # its VecNormalize, if it comes with one
+    was_normalized: bool  # it is known to have been trained under one
+
+
+def _was_normalized(attributes: dict[str, Any]) -> bool:
+    """On-policy algorithms keep raw observations only under VecNormalize. Others always do."""
+    return "gae_lambda" in attributes and attributes.get("_last_original_obs") is not None
+
+
+def _unreadable(path: Path, what: str, error: Exception) -> ConfigError:
+    if isinstance(error, ImportError | AttributeError):
+        return ConfigError(
+            f"{path.name} names a class that cannot be imported ({error}). "
+            "Name the file that defines it, next to `path`, as in `code: extractors.py`"
+        )
+    return ConfigError(f"{path.name} is not {what}: {error}")
+
+
+def from_file(path: Path) -> Agent:
+    import torch
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            data, weights = json.loads(archive.read("data")), archive.read("policy.pth")
+        kind, options, observations, actions = (
+            pickle.loads(base64.b64decode(entry[":serialized:"]))
+            if ":serialized:" in entry
+            else entry
+            for entry in map(data.__getitem__, _NEEDED)
+        )
+        options = options | ({"use_sde": True} if data.get("use_sde") else {})
+        with torch.random.fork_rng([]):
+            policy = kind(observations, actions, lambda progress: 0.0, **options)
+        policy.load_state_dict(torch.load(io.BytesIO(weights), "cpu", weights_only=True))
+    except Exception as error:
+        raise _unreadable(path, "a model written by Stable-Baselines3's save()", error) from error
+    return Agent(path.name, policy.eval(), None, _was_normalized(data))
+
+
+def from_object(algorithm: Any) -> Agent:
+    """A copy, without the env, the logger and the replay buffer, so that it can go to workers."""
+    import torch
+
+    if not hasattr(algorithm, "policy"):
+        raise ConfigError(f"pass the algorithm, such as a PPO, not a {type(algorithm).__name__}")
+    # After training, a policy holds tensors with gradients, which cannot be copied.
+    parts = [vars(part) for part in algorithm.policy.modules()]
+    parts += [vars(part["action_dist"]) for part in parts if "action_dist" in part]
+    spent = (torch.distributions.Distribution, list)
+    dropped = [
+        part.get("distribution") for part in parts if isinstance(part.get("distribution"), spent)
+    ]
+    dropped += [v for part in parts for v in part.values() if getattr(v, "grad_fn", None)]
+    policy = copy.deepcopy(algorithm.policy, {id(value): None for value in dropped})
+    normalizer = algorithm.get_vec_normalize_env()
+    name = type(algorithm).__name__
+    return Agent(name, policy.cpu().eval(), normalizer, _was_normalized(vars(algorithm)))
+
+
+def read_normalizer(path: Path) -> Any:
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    try:
+        normalizer = pickle.loads(path.read_bytes())
+        if not isinstance(normalizer, VecNormalize):
+            raise TypeError(f"it holds a {type(normalizer).__name__}")
+    except Exception as error:
+        raise _unreadable(path, "a file written by VecNormalize.save()", error) from error
+    return normalizer
