@@ -20,10 +20,13 @@ _NEEDED = ("policy_class", "policy_kwargs", "observation_space", "action_space")
 class Agent:
     """The parts of a model that act."""
 
-    __name__: str
+    name: str
     policy: Any  # on the CPU, in evaluation mode
     normalizer: Any  # its VecNormalize, if it comes with one
     was_normalized: bool  # it is known to have been trained under one
+
+    def __post_init__(self) -> None:
+        vars(self)["__name__"] = self.name  # what a stored config calls it
 
 
 def _was_normalized(attributes: dict[str, Any]) -> bool:

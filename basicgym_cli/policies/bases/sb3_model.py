@@ -33,7 +33,7 @@ class Sb3Params(SavedModelParams):
     @field_validator("path")
     @classmethod
     def _only_what_acts(cls, path: Any) -> Any:
-        return path if isinstance(path, str | Agent) else sb3_file.from_object(path)
+        return path if isinstance(path, str) else sb3_file.from_object(path)
 
     @field_validator("vecnormalize")
     @classmethod
