@@ -43,7 +43,8 @@ class Suite(Sequence[Dataset]):
 
     def __init__(self, folder: Address | Location) -> None:
         self.location = Location.of(folder)
-        self.manifest = read_suite(self.location)
+        self.metadata = read_suite(self.location)
+        self.manifest = self.metadata.document
         self._members = members(self.location)
 
     @property

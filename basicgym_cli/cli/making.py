@@ -50,7 +50,7 @@ def generate(
     )
     made = run.generate(source, location, Executor(workers, ray, TerminalProgress()), force, locked)
     tell(f"done in {time.monotonic() - started:.1f} s" if made else "up to date: nothing to do")
-    top = read_top(location)
+    top = read_top(location).document
     if as_json:
         keys = ("episodes", "rows", "digest", "true_values", "datasets")
         show_json(

@@ -18,17 +18,19 @@ def inspect(path: DatasetPath, as_json: AsJson = False) -> None:
     Example: basicgym inspect datasets/continuous
     """
     from basicgym_cli.dataset.manifest import members, read_manifest, read_top
+    from basicgym_cli.dataset.models import Manifest
     from basicgym_cli.dataset.store import Location
 
     location = Location.of(path)
     top = read_top(location)
-    if "datasets" not in top:
+    document = top.document
+    if isinstance(top, Manifest):
         parts = [tables.overview(top), tables.true_values(top)]
     else:
         manifests = {member.name: read_manifest(member) for member, _ in members(location)}
-        for entry in top["datasets"]:
+        for entry in document["datasets"]:
             entry |= {
-                key: manifests[entry["name"]][key]
+                key: manifests[entry["name"]].document[key]
                 for key in ("spaces", "summary", "true_values", "coverage")
             }
         shared = [
@@ -38,7 +40,7 @@ def inspect(path: DatasetPath, as_json: AsJson = False) -> None:
         ]
         parts = [shared, tables.suite_overview(manifests)]
     if as_json:
-        show_json(top)
+        show_json(document)
     else:
         show("\n\n".join(table(part) for part in parts if part))
 

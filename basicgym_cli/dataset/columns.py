@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from basicgym_cli.core.spaces import NULL, Field
-from basicgym_cli.core.spaces import row_bytes as row_bytes
 from basicgym_cli.core.types import Rows
 from basicgym_cli.numerics.arrays import Array
 

@@ -1,61 +1,40 @@
 """Reading a dataset's manifest and a suite's index. Both are plain data, and checked as such."""
 
-import json
-import re
-from typing import Any
+from typing import TypeVar
 
-import xxhash
+from pydantic import ValidationError
 
 from basicgym_cli.core.errors import DatasetError, UsageError
-from basicgym_cli.core.spaces import Field
 from basicgym_cli.core.types import Json
 from basicgym_cli.core.versions import FORMAT_VERSION, VERSION
+from basicgym_cli.dataset.models import Document, Manifest, SuiteIndex, sealed
 from basicgym_cli.dataset.store import Location
 
 MANIFEST, SUITE = "_manifest.json", "_suite.json"
 
-_KEYS = {
-    MANIFEST: ("digest", "episodes", "rows", "files", "columns", "config", "spaces", "summary"),
-    SUITE: ("datasets", "digest"),
-}
+D = TypeVar("D", bound=Document)
 
 
-def json_hash(value: Any) -> str:
-    return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True).encode())
-
-
-def sealed(document: Json) -> Json:
-    """The document with a checksum of the rest of it."""
-    rest = {key: value for key, value in document.items() if key != "checksum"}
-    return {**rest, "checksum": json_hash(rest)}
-
-
-def trusted(document: Json, folder: Location) -> Json:
-    """A manifest or an index, unless it has changed since it was sealed."""
-    if sealed(document) != document:
-        file = folder / (SUITE if "datasets" in document else MANIFEST)
-        raise DatasetError(f"{file} is damaged or was edited: its checksum does not match")
-    return document
-
-
-def _read(folder: Location, name: str) -> Json:
+def _read(file: Location, kind: type[D]) -> D:
+    """The one place where a malformed or edited manifest is refused."""
     try:
-        document: Json = (folder / name).read_json()
-        version = document["format_version"]
-        if version > FORMAT_VERSION:
+        document = file.read_json()
+        if (version := document["format_version"]) > FORMAT_VERSION:
             raise DatasetError(
-                f"{folder} has format version {version}, newer than the {FORMAT_VERSION} that "
+                f"{file.parent} has format version {version}, newer than the {FORMAT_VERSION} that "
                 f"basicgym {VERSION} reads; upgrade basicgym-cli"
             )
-        if missing := [key for key in _KEYS[name] if key not in document]:
-            raise KeyError(missing[0])
-        parts = [entry["name"] for entry in document["files" if name == MANIFEST else "datasets"]]
-        if not all(re.fullmatch(r"\w[\w.+-]*", part) for part in parts):
-            raise ValueError("it names a file outside its folder")
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise DatasetError(f"{folder / name} is damaged: {cause}") from None
-    return document
+        if sealed(document) != document:
+            raise DatasetError(f"{file} is damaged or was edited: its checksum does not match")
+        return kind.parse(document)
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        cause = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".lstrip(": ")
+    except KeyError as error:
+        cause = f"it lacks {error}"
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        cause = str(error)
+    raise DatasetError(f"{file} is damaged: {cause}")
 
 
 def is_suite(folder: Location) -> bool:
@@ -74,9 +53,9 @@ def refuse_inside_dataset(location: Location) -> None:
         )
 
 
-def read_manifest(folder: Location) -> Json:
+def read_manifest(folder: Location) -> Manifest:
     if (folder / MANIFEST).is_file():
-        return _read(folder, MANIFEST)
+        return _read(folder / MANIFEST, Manifest)
     if is_suite(folder):
         example = members(folder)[0][0]
         raise UsageError(
@@ -90,14 +69,14 @@ def read_manifest(folder: Location) -> Json:
     raise DatasetError(f"{folder} is not a whole dataset: {MANIFEST} is missing")
 
 
-def read_suite(folder: Location) -> Json:
+def read_suite(folder: Location) -> SuiteIndex:
     if not is_suite(folder):
         read_manifest(folder)
         raise UsageError(f"{folder} is one dataset, not a suite; use load")
-    return _read(folder, SUITE)
+    return _read(folder / SUITE, SuiteIndex)
 
 
-def read_top(folder: Location) -> Json:
+def read_top(folder: Location) -> Manifest | SuiteIndex:
     """The index of a suite, or else the manifest."""
     return read_suite(folder) if is_suite(folder) else read_manifest(folder)
 
@@ -106,8 +85,4 @@ def members(folder: Location) -> list[tuple[Location, Json]]:
     """Each dataset of a suite with its swept values; for one dataset, just that."""
     if not is_suite(folder):
         return [(folder, {})]
-    return [(folder / entry["name"], entry["swept"]) for entry in read_suite(folder)["datasets"]]
-
-
-def stored_fields(manifest: Json) -> list[Field]:
-    return [Field(c["name"], tuple(c["shape"]), c["dtype"]) for c in manifest["columns"]]
+    return [(folder / entry.name, entry.swept) for entry in read_suite(folder).datasets]

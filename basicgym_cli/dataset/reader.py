@@ -18,12 +18,15 @@ from basicgym_cli.core.spaces import NULL, observation_fields, restore
 from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array
 from basicgym_cli.dataset.info import schema_from_json
-from basicgym_cli.dataset.manifest import read_manifest, stored_fields
+from basicgym_cli.dataset.manifest import read_manifest
+from basicgym_cli.dataset.models import Part
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.numerics.arrays import Array
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from basicgym_cli.core.distribution import Distribution
 
 T = TypeVar("T")
 Arrays = dict[str, Array]
@@ -46,15 +49,16 @@ def _reading(file: Location) -> Iterator[None]:
 
 
 class Reader:
-    """A stored dataset, or some of its episodes. `manifest` always describes the whole."""
+    """A stored dataset, or some of its episodes. `metadata` always describes the whole."""
 
     def __init__(
         self, folder: "str | os.PathLike[str] | Location", swept: Json | None = None
     ) -> None:
         self.location = Location.of(folder)
-        self.manifest = read_manifest(self.location)
+        self.metadata = read_manifest(self.location)
+        self.manifest = self.metadata.document  # the same, as plain JSON
         self.swept = swept or {}
-        self.fields = {field.name: field for field in stored_fields(self.manifest)}
+        self.fields = {field.name: field for field in self.metadata.fields}
         self._chosen: Array | None = None
         self._checked: set[str] = set()  # shared with selections
 
@@ -71,11 +75,11 @@ class Reader:
 
     @property
     def episode_numbers(self) -> range | Array:
-        return range(self.manifest["episodes"]) if self._chosen is None else self._chosen
+        return range(self.metadata.episodes) if self._chosen is None else self._chosen
 
     @functools.cached_property
     def observation_space(self) -> Any:
-        return restore(self.manifest["spaces"]["observation"])
+        return restore(self.metadata.spaces.observation)
 
     @functools.cached_property
     def obs_fields(self) -> Any:
@@ -83,7 +87,7 @@ class Reader:
 
     @functools.cached_property
     def actions(self) -> Actions:
-        return Actions(restore(self.manifest["spaces"]["action"]))
+        return Actions(restore(self.metadata.spaces.action))
 
     @property
     def action_space(self) -> Any:
@@ -92,7 +96,15 @@ class Reader:
     @property
     def logs_unclipped_actions(self) -> bool:
         """Whether the env got `actions.clip` of the logged action, and not that action itself."""
-        return self.manifest["config"]["behavior"]["type"] == "gaussian"
+        return self.metadata.families["behavior"].leaves_bounds
+
+    def distribution(self, target: str, arrays: Arrays) -> "Distribution":
+        """A target's distribution at each row of `arrays`, which holds its parameters' fields."""
+        from basicgym_cli.policies.distributions import restore
+
+        family = self.metadata.families[target]
+        stored = {name: arrays[f"{name}_{target}"].T for name in family.parameters}
+        return restore(family, self.actions, stored)
 
     def select(self, episodes: int | slice | Iterable[int]) -> Self:
         """These episodes, by their numbers, in stored order. Nothing is read yet."""
@@ -113,7 +125,7 @@ class Reader:
         return selection
 
     def _refuse_absent(self, episodes: Array) -> None:
-        total = self.manifest["episodes"]
+        total = self.metadata.episodes
         absent = (episodes < 0) | (episodes >= total)
         if self._chosen is not None:
             absent |= ~np.isin(episodes, self._chosen)
@@ -132,25 +144,25 @@ class Reader:
     def check_files(self) -> None:
         """Compare, once, the checksum of each local file whose episodes are all chosen."""
 
-        def check(entry: Json) -> None:
-            with _reading(file := self.location / entry["name"]):
-                if file.checksum() != entry["checksum"]:
+        def check(entry: Part) -> None:
+            with _reading(file := self.location / entry.name):
+                if file.checksum() != entry.checksum:
                     raise OSError("its checksum is not the manifest's")
-            self._checked.add(entry["name"])
+            self._checked.add(entry.name)
 
         due = (
             entry
-            for entry in self.manifest["files"]
+            for entry in self.metadata.files
             if self.location.is_local
-            and entry["name"] not in self._checked
-            and self._wanted(entry["first_episode"], entry["episodes"]) == entry["episodes"]
+            and entry.name not in self._checked
+            and self._wanted(entry.first_episode, entry.episodes) == entry.episodes
         )
         list(self._map(check, due))
 
     def _row_groups(self) -> Iterator[_RowGroup]:
-        for entry in self.manifest["files"]:
-            first, file = entry["first_episode"], self.location / entry["name"]
-            if not self._wanted(first, entry["episodes"]):
+        for entry in self.metadata.files:
+            first, file = entry.first_episode, self.location / entry.name
+            if not self._wanted(first, entry.episodes):
                 continue
             with _reading(file), file.open() as stream:
                 size, metadata = stream.size(), pq.ParquetFile(stream).metadata
@@ -159,8 +171,8 @@ class Reader:
                     for i in range(metadata.num_row_groups)
                 ]
                 if (size, metadata.num_rows, spans[0].min) != (
-                    entry["bytes"],
-                    entry["rows"],
+                    entry.bytes,
+                    entry.rows,
                     first,
                 ):
                     raise OSError("it is not the file that the manifest lists")
@@ -197,11 +209,11 @@ class Reader:
         return self._map(lambda group: work(self._read(group, columns)), self._row_groups())
 
     def _map(self, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-        is_small = self.manifest["rows"] < _SMALL_ROWS  # threads would take longer to start
+        is_small = self.metadata.rows < _SMALL_ROWS  # threads would take longer to start
         return map(work, items) if is_small else map_on_cores(work, items)
 
     def _columns_of(self, names: Sequence[str]) -> list[str]:
-        known = [*self.fields, *self.manifest["info_columns"]]
+        known = [*self.fields, *self.metadata.info_columns]
         for name in names:
             if name not in known:
                 raise UsageError(f"this dataset has no {name!r}. {nearest(name, known)}")
@@ -225,25 +237,25 @@ class Reader:
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Arrays]:
         """A stream of whole episodes, for data that does not fit in memory."""
         return self.map_batches(
-            lambda arrays: arrays, names or [*self.fields, *self.manifest["info_columns"]]
+            lambda arrays: arrays, names or [*self.fields, *self.metadata.info_columns]
         )
 
     def to_arrow(self, names: Sequence[str] | None = None) -> pa.Table:
         columns = None if names is None else self._columns_of(names)
         tables = list(self.map_tables(lambda table: table, columns))
         if not tables:
-            info = schema_from_json(self.manifest["info_columns"])
+            info = schema_from_json(self.metadata.info_columns)
             tables = [pa.schema([*arrow_schema(list(self.fields.values())), *info]).empty_table()]
         table = pa.concat_tables(tables)
         return table if columns is None else table.select(columns)
 
     def to_numpy(self, names: Sequence[str] | None = None) -> Arrays:
         """Arrays by field: `obs` is (rows, *shape), not `obs_0`, `obs_1`. Nulls become NaN."""
-        names = names or [*self.fields, *self.manifest["info_columns"]]
+        names = names or [*self.fields, *self.metadata.info_columns]
         fields = [self.fields[name] for name in dict.fromkeys(names) if name in self.fields]
         # Room for every file that is read. What a selection leaves untouched costs no memory.
-        files = self.manifest["files"]
-        room = sum(f["rows"] for f in files if self._wanted(f["first_episode"], f["episodes"]))
+        files = self.metadata.files
+        room = sum(f.rows for f in files if self._wanted(f.first_episode, f.episodes))
         arrays = {
             f.name: np.empty((room, *f.shape), float if f.dtype == NULL else f.dtype)
             for f in fields

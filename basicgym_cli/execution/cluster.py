@@ -13,12 +13,11 @@ from typing import Any
 from unittest.mock import patch
 
 from basicgym_cli.core.errors import BasicGymError, require
-from basicgym_cli.core.types import Json
 from basicgym_cli.core.versions import DATA_VERSION, VERSION
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.local import Finished
 from basicgym_cli.planning.setup import Builder
-from basicgym_cli.planning.task import Task
+from basicgym_cli.planning.task import Receipt, Task
 from basicgym_cli.usercode.dependencies import Dependencies, installed_version
 
 _RETRIES = 5  # of a task whose worker or node was lost
@@ -71,7 +70,7 @@ def _unpack(bundle: Bundle) -> Builder:
     return builder
 
 
-def _run_on_worker(task: Task, bundle: Bundle) -> Json | Exception:
+def _run_on_worker(task: Task, bundle: Bundle) -> Receipt | Exception:
     try:
         if bundle.marker.name not in _unpacked:
             _unpacked.clear()
@@ -81,7 +80,7 @@ def _run_on_worker(task: Task, bundle: Bundle) -> Json | Exception:
         return error  # raised, it would come back wrapped in Ray's own traceback
 
 
-def _entry(task: Task, bundle: Bundle) -> Json | Exception:
+def _entry(task: Task, bundle: Bundle) -> Receipt | Exception:
     # Ray ships this function by value; the state above must be the imported module's own.
     from basicgym_cli.execution import cluster
 

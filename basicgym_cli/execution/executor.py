@@ -8,11 +8,10 @@ from functools import partial
 from basicgym_cli.core import limits
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.progress import Progress
-from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.publishing import Workspace
 from basicgym_cli.execution.local import run_locally
 from basicgym_cli.planning.plan import Perform, Plan, Receipts
-from basicgym_cli.planning.task import Task
+from basicgym_cli.planning.task import Receipt, Task
 
 
 @dataclass(frozen=True)
@@ -50,17 +49,18 @@ class Executor:
                     for task, receipt in finished:
                         receipts[task.key] = receipt
                         if workspace:
-                            workspace.keep_receipt(task.key, receipt)
+                            workspace.keep_receipt(task.key, receipt.as_json())
                         advance(task.steps)
                 return receipts
 
             yield perform
 
-    def _earlier(self, tasks: Sequence[Task], workspace: Workspace | None) -> dict[str, Json]:
-        found = ((task, workspace.receipt(task.key) if workspace else None) for task in tasks)
-        receipts = {
-            task.key: receipt for task, receipt in found if receipt and task.is_done(receipt)
-        }
+    def _earlier(self, tasks: Sequence[Task], workspace: Workspace | None) -> dict[str, Receipt]:
+        receipts = {}
+        for task in tasks:
+            stored = workspace and workspace.receipt(task.key)
+            if stored and task.is_done(receipt := task.receipt_type.model_validate(stored)):
+                receipts[task.key] = receipt
         if receipts:
             self.progress.note(
                 f"resuming: {len(receipts)} of {len(tasks)} shards are finished already"

@@ -11,11 +11,10 @@ from pathlib import Path
 
 from basicgym_cli.core.cores import core_count
 from basicgym_cli.core.errors import BasicGymError
-from basicgym_cli.core.types import Json
 from basicgym_cli.planning.setup import Builder
-from basicgym_cli.planning.task import Task, release_tape
+from basicgym_cli.planning.task import Receipt, Task, release_tape
 
-Finished = Generator[tuple[Task, Json], None, None]
+Finished = Generator[tuple[Task, Receipt], None, None]
 
 _process_builder: Builder
 
@@ -33,16 +32,16 @@ def _start_process(folder: Path | None, parent: int) -> None:
     threading.Thread(target=exit_when_orphaned, daemon=True).start()
 
 
-def _run_in_process(task: Task) -> Json:
+def _run_in_process(task: Task) -> Receipt:
     return task.run(_process_builder)
 
 
 def _as_finished(
-    submit: Callable[[Task], Future[Json]], tasks: Sequence[Task], ahead: int
+    submit: Callable[[Task], Future[Receipt]], tasks: Sequence[Task], ahead: int
 ) -> Finished:
     """After a failure, only earlier tasks are waited for, so the same error is always shown."""
     waiting = iter(enumerate(tasks))
-    pending: dict[Future[Json], tuple[int, Task]] = {}
+    pending: dict[Future[Receipt], tuple[int, Task]] = {}
     failure: BaseException | None = None
     while True:
         for index, task in islice(waiting, 0 if failure else ahead - len(pending)):

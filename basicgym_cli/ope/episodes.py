@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from basicgym_cli.dataset.columns import row_bytes
+from basicgym_cli.core.spaces import row_bytes
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel

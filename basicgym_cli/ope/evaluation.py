@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from basicgym_cli.config.sweep import folder_names
 from basicgym_cli.core.errors import UsageError, blaming, nearest
 from basicgym_cli.core.types import Json
-from basicgym_cli.dataset.manifest import json_hash, trusted
+from basicgym_cli.dataset.models import json_hash
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.ope.estimation import Options, estimate
 from basicgym_cli.ope.estimators import NAMES
@@ -90,6 +90,7 @@ def _ask_user(name: str, function: UserEstimator, dataset: Reader, target: str) 
     blind.manifest = copy.deepcopy(
         {key: value for key, value in dataset.manifest.items() if key != "true_values"}
     )
+    blind.metadata = dataset.metadata.without_truth()
     who = f"the estimator {name}, on {dataset.location.name} and target {target},"
     with blaming(who):
         result = function(blind, target)
@@ -99,7 +100,7 @@ def _ask_user(name: str, function: UserEstimator, dataset: Reader, target: str) 
 def _evaluate_one(
     dataset: Reader, ours: list[str], theirs: dict[str, UserEstimator], notes: list[str]
 ) -> list[Json]:
-    manifest, rows = trusted(dataset.manifest, dataset.location), []
+    manifest, rows = dataset.manifest, []
     for target, found in estimate(dataset, manifest["config"]["targets"], Options(ours)).items():
         notes += found.notes
         own = {

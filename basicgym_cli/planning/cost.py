@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from basicgym_cli.core.errors import BasicGymError
 from basicgym_cli.core.spaces import row_bytes
@@ -34,11 +34,9 @@ def estimate(plan: Plan, dataset: DatasetPlan, trial_bytes: int) -> Cost:
             Path(folder),
         )
         started = time.perf_counter()
-        receipt = trial.run(plan.builder)
+        receipt: Any = trial.run(plan.builder)
         seconds = time.perf_counter() - started
-    return Cost(
-        *(amount * total / count for amount in (receipt["rows"], receipt["bytes"], seconds))
-    )
+    return Cost(*(amount * total / count for amount in (receipt.rows, receipt.bytes, seconds)))
 
 
 def refuse_if_too_large(plan: Plan, workspace: Workspace) -> None:

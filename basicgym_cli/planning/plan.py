@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from basicgym_cli.config.public import as_json
 from basicgym_cli.config.source import Variant
@@ -13,22 +14,22 @@ from basicgym_cli.core.types import Json
 from basicgym_cli.core.versions import FORMAT_VERSION
 from basicgym_cli.dataset import info
 from basicgym_cli.dataset.digest import dataset_digest
-from basicgym_cli.dataset.manifest import json_hash, sealed
+from basicgym_cli.dataset.models import Column, Coverage, Manifest, Part, Spaces, json_hash
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.dataset.writer import part_name
 from basicgym_cli.planning.batching import cuts
 from basicgym_cli.planning.probe import quick_findings
 from basicgym_cli.planning.provenance import package_versions, provenance
 from basicgym_cli.planning.setup import Builder, Job, Setup, identity, world_identity
-from basicgym_cli.planning.shard import Shard
+from basicgym_cli.planning.shard import Shard, ShardReceipt
 from basicgym_cli.planning.sizing import Layout, lay_out, needs_trial, trial_length
-from basicgym_cli.planning.tally import merged, summary
+from basicgym_cli.planning.tally import Tally
 from basicgym_cli.planning.targets import UNSEEN_ACTIONS, uncovered_by_design
 from basicgym_cli.planning.task import Task, running
 from basicgym_cli.planning.truth import Truths, true_value
 from basicgym_cli.usercode.dependencies import Dependencies
 
-Receipts = Mapping[str, Json]
+Receipts = Mapping[str, Any]  # by task key, each of its task's `receipt_type`
 Perform = Callable[[Sequence[Task]], Receipts]
 
 
@@ -38,7 +39,7 @@ class DatasetPlan:
     layout: Layout
 
     def __init__(self, variant: Variant, setup: Setup, folder: Path, truths: Truths) -> None:
-        env = setup.env
+        spec = setup.env.spec
         self.name, self.swept = variant.name, as_json(variant.swept, folder)
         self.job, self.fields = setup.job, setup.fields
         self.provenance = provenance(setup, folder)
@@ -47,19 +48,16 @@ class DatasetPlan:
             name: uncovered_by_design(setup, target) for name, target in setup.targets.items()
         }
         self._described: Json = {
-            "horizon": env.spec.horizon,
-            "tabular": env.spec.mdp is not None,
-            "spaces": {
-                "observation": describe(env.spec.observation_space),
-                "action": describe(env.spec.actions.space),
-                "action_labels": as_json(env.spec.actions.labels, folder, hide=False),
-            },
-            "columns": [
-                {"name": f.name, "shape": list(f.shape), "dtype": f.dtype} for f in self.fields
-            ],
-        }
-        if env.spec.track:
-            self._described["track"] = list(env.spec.track)
+            "horizon": spec.horizon,
+            "tabular": spec.mdp is not None,
+            "spaces": Spaces(
+                observation=describe(spec.observation_space),
+                action=describe(spec.actions.space),
+                action_labels=as_json(spec.actions.labels, folder, hide=False),
+            ),
+            "columns": [Column(name=f.name, shape=f.shape, dtype=f.dtype) for f in self.fields],
+            "families": {name: policy.family for name, policy in setup.policies.items()},
+        } | ({"track": spec.track} if spec.track else {})
 
     @property
     def raw_bytes(self) -> float:
@@ -81,49 +79,43 @@ class DatasetPlan:
             )
         ]
 
-    def manifest(self, shards: Sequence[Shard], receipts: Receipts) -> Json:
-        done = [receipts[shard.key] for shard in shards]
+    def manifest(self, shards: Sequence[Shard], receipts: Receipts) -> Manifest:
+        done: list[ShardReceipt] = [receipts[shard.key] for shard in shards]
         files = [
-            {
-                "name": part_name(number),
-                "first_episode": shard.episodes.start,
-                "episodes": len(shard.episodes),
-            }
-            | {key: receipt.get(key) for key in ("rows", "bytes", "checksum", "hash_sum")}
+            Part(
+                name=part_name(number),
+                first_episode=shard.episodes.start,
+                episodes=len(shard.episodes),
+                rows=receipt.rows,
+                bytes=receipt.bytes,
+                checksum=receipt.checksum,
+                hash_sum=receipt.hash_sum,
+            )
             for number, (shard, receipt) in enumerate(zip(shards, done, strict=True))
         ]
-        reasons = self._uncovered | {
-            name: UNSEEN_ACTIONS for receipt in done for name in receipt["uncovered"]
-        }
-        return sealed(
-            {
-                "format_version": FORMAT_VERSION,
-                "digest": dataset_digest(
-                    self.fields, (int(receipt["hash_sum"], 16) for receipt in done)
-                ),
-                "episodes": self.job.config.episodes,
-                "rows": sum(receipt["rows"] for receipt in done),
-                "true_values": {
-                    name: true_value(tasks, receipts) for name, tasks in self._truth.items()
-                },
-                "coverage": {
-                    name: {"covered": not why, "reason": why} for name, why in reasons.items()
-                },
-                "summary": summary(merged([receipt["tally"] for receipt in done])),
-                **self.provenance,
-                "packages": package_versions(),
-                **self._described,
-                "info_columns": done[0]["info_columns"],
-                "piece_episodes": self.layout.piece,
-                "files": files,
-            }
+        unseen = {name: UNSEEN_ACTIONS for receipt in done for name in receipt.uncovered}
+        reasons = self._uncovered | unseen
+        return Manifest(
+            format_version=FORMAT_VERSION,
+            digest=dataset_digest(self.fields, (int(part.hash_sum, 16) for part in files)),
+            episodes=self.job.config.episodes,
+            rows=sum(part.rows for part in files),
+            true_values={name: true_value(tasks, receipts) for name, tasks in self._truth.items()},
+            coverage={name: Coverage(covered=not why, reason=why) for name, why in reasons.items()},
+            summary=Tally.merged([receipt.tally for receipt in done]).summary(),
+            packages=package_versions(),
+            info_columns=done[0].info_columns,
+            piece_episodes=self.layout.piece,
+            files=files,
+            **self.provenance,
+            **self._described,
         )
 
 
 @dataclass(frozen=True)
 class Outcome:
     plan: DatasetPlan
-    manifest: Json
+    manifest: Manifest
 
 
 class Plan:
@@ -181,7 +173,7 @@ class Plan:
 
 def _lacking_info_columns(shards: Sequence[Shard], receipts: Receipts) -> list[Shard]:
     """All files must have the same columns, so one that missed a rare info key is made again."""
-    found = [receipts[shard.key]["info_columns"] for shard in shards]
+    found = [receipts[shard.key].info_columns for shard in shards]
     if not any(found):
         return []
     columns = info.schema_to_json(info.common_schema(map(info.schema_from_json, found)))

@@ -13,7 +13,7 @@ import pyarrow
 from basicgym_cli.config.public import as_json, relative_name
 from basicgym_cli.core.types import Json
 from basicgym_cli.core.versions import DATA_VERSION, VERSION
-from basicgym_cli.dataset.manifest import json_hash
+from basicgym_cli.dataset.models import json_hash
 from basicgym_cli.planning.setup import Setup
 
 KEYS = ("data_version", "config", "config_hash", "sources", "dependencies")

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from basicgym_cli.core.checksum import file_checksum
 from basicgym_cli.core.spaces import row_bytes
-from basicgym_cli.core.types import Json, Rows
+from basicgym_cli.core.types import Rows
 from basicgym_cli.dataset import info
 from basicgym_cli.dataset.columns import flat_columns
 from basicgym_cli.dataset.store import Location
@@ -19,9 +19,9 @@ from basicgym_cli.dataset.writer import PartWriter
 from basicgym_cli.planning.batching import cuts
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.planning.sizing import Layout
-from basicgym_cli.planning.tally import merged, tally
+from basicgym_cli.planning.tally import Tally
 from basicgym_cli.planning.targets import add_targets
-from basicgym_cli.planning.task import Task, rolled
+from basicgym_cli.planning.task import Receipt, Task, rolled
 
 
 def _joined(parts: list[Rows]) -> Rows:
@@ -30,15 +30,26 @@ def _joined(parts: list[Rows]) -> Rows:
     return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
+class ShardReceipt(Receipt):
+    rows: int
+    hash_sum: str
+    tally: Tally
+    uncovered: list[str]  # the targets that these rows show to be so
+    info_columns: dict[str, str]
+    bytes: int = 0  # of the file, if one was written
+    checksum: str = ""
+
+
 @dataclass(frozen=True)
 class Shard(Task):
+    receipt_type = ShardReceipt
     episodes: range
     layout: Layout
     file: Location | None = None  # None only hashes the rows
     drafts: Path | None = None  # where the file is written before it is moved to its place
     info_columns: dict[str, str] | None = None  # those of the whole dataset, once they are known
 
-    def _groups(self, setup: Setup, tallies: list[Json], uncovered: set[str]) -> Iterator[Rows]:
+    def _groups(self, setup: Setup, tallies: list[Tally], uncovered: set[str]) -> Iterator[Rows]:
         """Rows in groups of whole pieces."""
         layout, env, behavior = self.layout, setup.env, setup.behavior
         weighed = [
@@ -56,7 +67,7 @@ class Shard(Task):
             for part in cuts(batch, layout.part):
                 rows, lengths = tape.read(part)
                 uncovered |= add_targets(setup, rows)
-                tallies.append(tally(rows, lengths, weighed))
+                tallies.append(Tally.of(rows, lengths, weighed))
                 held.append(rows)
                 count += len(rows["step"])
                 is_full = part.stop % layout.piece == 0 and count >= group_rows
@@ -64,8 +75,8 @@ class Shard(Task):
                     yield _joined(held)
                     held, count = [], 0
 
-    def _write(self, setup: Setup, path: Path | None) -> Json:
-        tallies: list[Json] = []
+    def _write(self, setup: Setup, path: Path | None) -> ShardReceipt:
+        tallies: list[Tally] = []
         uncovered: set[str] = set()
         groups, schema = self._groups(setup, tallies, uncovered), pa.schema([])
         with PartWriter(
@@ -81,31 +92,31 @@ class Shard(Task):
             else:
                 for rows in groups:
                     writer.write(flat_columns(setup.fields, rows), None)
-        return {
-            "rows": writer.rows,
-            "hash_sum": f"{writer.hash_sum:032x}",
-            "tally": merged(tallies),
-            "uncovered": sorted(uncovered),
-            "info_columns": info.schema_to_json(schema),
-        }
+        return ShardReceipt(
+            rows=writer.rows,
+            hash_sum=f"{writer.hash_sum:032x}",
+            tally=Tally.merged(tallies),
+            uncovered=sorted(uncovered),
+            info_columns=info.schema_to_json(schema),
+        )
 
-    def work(self, setup: Setup) -> Json:
+    def work(self, setup: Setup) -> ShardReceipt:
         if self.file is None:
             return self._write(setup, None)
         draft = Path(self.drafts or tempfile.gettempdir(), f"{uuid.uuid4().hex}.tmp")
         try:
             receipt = self._write(setup, draft)
-            receipt |= {"bytes": draft.stat().st_size, "checksum": file_checksum(draft)}
+            stored = {"bytes": draft.stat().st_size, "checksum": file_checksum(draft)}
             self.file.take(draft)
         finally:
             draft.unlink(missing_ok=True)
-        return receipt
+        return receipt.model_copy(update=stored)
 
-    def is_done(self, receipt: Json) -> bool:
-        if self.info_columns not in (None, receipt["info_columns"]):
+    def is_done(self, receipt: ShardReceipt) -> bool:
+        if self.info_columns not in (None, receipt.info_columns):
             return False
         return (
             self.file is not None
             and self.file.is_file()
-            and self.file.checksum() == receipt["checksum"]
+            and self.file.checksum() == receipt.checksum
         )

@@ -1,16 +1,19 @@
-"""A unit of work: a plain description that any worker can run, giving a small JSON receipt."""
+"""A unit of work: a plain description that any worker can run, giving a small receipt."""
 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from basicgym_cli.core.contracts import BatchEnv, Policy
 from basicgym_cli.core.spaces import Field
-from basicgym_cli.core.types import Json
+from basicgym_cli.dataset.models import (
+    Stored,
+)
 from basicgym_cli.planning.batching import Batching, cuts
 from basicgym_cli.planning.setup import Builder, Job, Setup
 from basicgym_cli.rollout.loop import roll
@@ -19,21 +22,26 @@ from basicgym_cli.rollout.tape import Tape
 _this_thread = threading.local()
 
 
+class Receipt(Stored):
+    """What a task gives back. It is kept as JSON, so that an interrupted run can resume."""
+
+
 @dataclass(frozen=True)
 class Task(ABC):
+    receipt_type: ClassVar[type[Receipt]]
     key: str  # names its receipt; unique in a run
     job: Job
     steps: float  # about how many it simulates, for the progress bar
 
     @abstractmethod
-    def work(self, setup: Setup) -> Json: ...
+    def work(self, setup: Setup) -> Receipt: ...
 
-    def run(self, builder: Builder) -> Json:
+    def run(self, builder: Builder) -> Receipt:
         setup = builder.setup(self.job)
         with running(setup):
             return self.work(setup)
 
-    def is_done(self, receipt: Json) -> bool:
+    def is_done(self, receipt: Any) -> bool:
         """Whether a receipt from an earlier, interrupted run still holds."""
         return True
 

@@ -1,23 +1,25 @@
 """True values: exact on a table, simulated elsewhere. Datasets that share a world share them."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from basicgym_cli.core.contracts import Inputs, Policy
 from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.spaces import Field
-from basicgym_cli.core.types import Json
+from basicgym_cli.dataset.models import (
+    TrueValue,
+)
 from basicgym_cli.envs.tabular.env import CHUNK_STATES
 from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.moments import Moments
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.batching import Batching, cuts, fixed_batching, truth_task_episodes
 from basicgym_cli.planning.setup import Setup, identity, world_identity
 from basicgym_cli.planning.sizing import fastest_lanes
-from basicgym_cli.planning.tally import deviation, moments, pooled
-from basicgym_cli.planning.task import Task, rolled
+from basicgym_cli.planning.task import Receipt, Task, rolled
 from basicgym_cli.rollout.loop import begin_batch, endless, most_steps
 
 _BUILT_IN_EPISODES, _FOREIGN_EPISODES = 100_000, 1000
@@ -35,11 +37,16 @@ def probs_by_state(policy: Policy, spec: EnvSpec) -> Array:
     return probs
 
 
+class TruthReceipt(Receipt):
+    returns: Moments  # an exact value is a sample of one
+
+
 @dataclass(frozen=True)
 class Exact(Task):
+    receipt_type = TruthReceipt
     policy: str
 
-    def work(self, setup: Setup) -> Json:
+    def work(self, setup: Setup) -> TruthReceipt:
         spec = setup.env.spec
         assert spec.mdp
         probs = probs_by_state(setup.policies[self.policy], spec)
@@ -48,23 +55,23 @@ class Exact(Task):
         value, unfinished = spec.mdp.value(probs, setup.config.gamma, steps)
         if unfinished > 1e-15 and not spec.horizon:
             raise endless(steps)
-        return {"value": value}
+        return TruthReceipt(returns=Moments.of(np.array([value])))
 
 
 @dataclass(frozen=True)
 class Simulated(Task):
+    receipt_type = TruthReceipt
     policy: str
     episodes: range
     batching: Batching
 
-    def work(self, setup: Setup) -> Json:
+    def work(self, setup: Setup) -> TruthReceipt:
         env, policy = setup.env, setup.policies[self.policy]
         reward = "expected_reward" if env.spec.expected_reward == "exact" else "reward"
         fields, length = [Field(reward, (), "float64")], env.spec.horizon or 100
         batches = rolled(env, policy, None, self.episodes, self.batching, fields, length)
-        return moments(
-            np.concatenate([tape.discounted_sums(setup.config.gamma) for _, tape in batches])
-        )
+        returns = np.concatenate([tape.discounted_sums(setup.config.gamma) for _, tape in batches])
+        return TruthReceipt(returns=Moments.of(returns))
 
 
 def _tasks(setup: Setup, name: str, policy: Policy, key: str) -> list[Task]:
@@ -108,14 +115,9 @@ class Truths:
         return asked
 
 
-def true_value(tasks: Sequence[Task], receipts: Mapping[str, Json]) -> Json:
+def true_value(tasks: Sequence[Task], receipts: Mapping[str, Any]) -> TrueValue:
+    """One policy's value, from the receipts of the tasks that `Truths.ask` gave for it."""
+    total = Moments.pooled([receipts[task.key].returns for task in tasks])
     if isinstance(tasks[0], Exact):
-        return {"value": receipts[tasks[0].key]["value"], "stderr": 0.0, "method": "exact"}
-    total = pooled([receipts[task.key] for task in tasks])
-    stderr = deviation(total) / math.sqrt(total["n"])
-    return {
-        "value": total["mean"],
-        "stderr": stderr,
-        "method": "monte_carlo",
-        "episodes": total["n"],
-    }
+        return TrueValue(value=total.mean, stderr=0.0, method="exact")
+    return TrueValue(value=total.mean, stderr=total.stderr, method="monte_carlo", episodes=total.n)

@@ -48,7 +48,7 @@ def _actions(episodes: Episodes) -> Picture:
         if actions.size > 20:
             axes.stairs(shares, np.arange(actions.size + 1) - 0.5, fill=True, color=BLUE)
         else:
-            names = episodes.dataset.manifest["spaces"]["action_labels"]
+            names = episodes.dataset.metadata.spaces.action_labels
             axes.bar(range(actions.size), shares, color=BLUE)
             axes.set_xticks(
                 range(actions.size),
@@ -108,7 +108,7 @@ def _coverage(episodes: Episodes) -> Picture:
 
 
 def _track(episodes: Episodes) -> Iterator[Picture]:
-    grid = np.array([list(map(int, row)) for row in episodes.dataset.manifest["track"]])
+    grid = np.array([list(map(int, row)) for row in episodes.dataset.metadata.track or ()])
     obs, (following, reward) = episodes.obs[0], episodes.read(["next_obs", "reward"])
     visits = np.bincount(obs[:, 0] * grid.shape[1] + obs[:, 1], minlength=grid.size).reshape(
         grid.shape
@@ -163,7 +163,7 @@ def data_pictures(episodes: Episodes) -> Iterator[Picture]:
     )
     yield _actions(episodes)
     yield _coverage(episodes)
-    if "track" in episodes.dataset.manifest:
+    if episodes.dataset.metadata.track:
         yield from _track(episodes)
     for field, values in zip(episodes.dataset.obs_fields, episodes.obs, strict=True):
         if features.is_image(field):

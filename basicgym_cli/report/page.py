@@ -41,17 +41,13 @@ def _share(dataset: Dataset, share: float) -> Dataset:
 
 
 def _evaluated(datasets: Sequence[Dataset]) -> Evaluation:
-    return (
-        evaluate_all(datasets)
-        if any(d.manifest["config"]["targets"] for d in datasets)
-        else Evaluation()
-    )
+    return evaluate_all(datasets) if any(d.metadata.targets for d in datasets) else Evaluation()
 
 
 def _dataset_sections(dataset: Dataset, title: str) -> list[Section]:
-    manifest = dataset.manifest
+    manifest = dataset.metadata
     most = min(_SAMPLE_ROWS, _SAMPLE_BYTES / row_bytes(list(dataset.fields.values())))
-    sample = _share(dataset, most / manifest["rows"])
+    sample = _share(dataset, most / manifest.rows)
     lead = f"Figures and estimates use all {dataset.n_episodes:,} episodes."
     if sample is not dataset:
         lead = (
@@ -74,7 +70,7 @@ def _dataset_sections(dataset: Dataset, title: str) -> list[Section]:
 
 def _suite_sections(suite: Suite) -> list[Section]:
     datasets = {dataset.location.name: dataset for dataset in suite}
-    work = sum(d.manifest["rows"] * len(d.manifest["config"]["targets"]) for d in datasets.values())
+    work = sum(d.metadata.rows * len(d.metadata.targets) for d in datasets.values())
     # One share for all, so that a sweep over `episodes` keeps its shape.
     share = min(1.0, _SUITE_ROWS / max(work, 1))
     evaluation = _evaluated([_share(dataset, share) for dataset in datasets.values()])
@@ -93,7 +89,7 @@ def _suite_sections(suite: Suite) -> list[Section]:
                 f"the first {100 * share:.2g}% of each dataset."
             )
     section.tables.append(
-        ("Datasets", tables.suite_overview({name: d.manifest for name, d in datasets.items()}))
+        ("Datasets", tables.suite_overview({name: d.metadata for name, d in datasets.items()}))
     )
     name, first = next(iter(datasets.items()))
     return [section, *_dataset_sections(first, f"The first dataset: {name}")]

@@ -1,10 +1,15 @@
 """Manifests and estimates as rows of text, for the terminal and for the page."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from basicgym_cli.core.types import Json
+
+if TYPE_CHECKING:  # `--help` starts without pydantic's models
+    from basicgym_cli.dataset.models import Manifest, Spread
 
 Table = list[list[str]]
 
@@ -58,42 +63,41 @@ def space_text(space: Json) -> str:
     return f"({', '.join(map(space_text, space['spaces']))})"
 
 
-def _spread(part: Json) -> str:
-    return ", ".join(f"{name} {number(part[name])}" for name in ("mean", "std", "min", "max"))
+def _spread(part: Spread) -> str:
+    return ", ".join(f"{name} {number(value)}" for name, value in part)
 
 
-def overview(manifest: Json) -> Table:
-    config, spaces, summary = manifest["config"], manifest["spaces"], manifest["summary"]
-    labels = f", labelled {brief(spaces['action_labels'])}" if spaces["action_labels"] else ""
-    stored = sum(entry["bytes"] for entry in manifest["files"])
-    files = f"{len(manifest['files'])} file{'s' * (len(manifest['files']) > 1)}"
+def overview(manifest: Manifest) -> Table:
+    config, spaces, summary = manifest.config, manifest.spaces, manifest.summary
+    labels = f", labelled {brief(spaces.action_labels)}" if spaces.action_labels else ""
+    stored = sum(entry.bytes for entry in manifest.files)
+    files = f"{len(manifest.files)} file{'s' * (len(manifest.files) > 1)}"
     return [
         ["env", str(config["env"].get("id") or config["env"]["class"])],
         ["behavior", brief(config["behavior"])],
-        ["observations", space_text(spaces["observation"])],
-        ["actions", space_text(spaces["action"]) + labels],
+        ["observations", space_text(spaces.observation)],
+        ["actions", space_text(spaces.action) + labels],
         [
             "size",
-            f"{manifest['episodes']:,} episodes, "
-            f"{manifest['rows']:,} rows, {size(stored)} in {files}",
+            f"{manifest.episodes:,} episodes, {manifest.rows:,} rows, {size(stored)} in {files}",
         ],
-        ["return", f"{_spread(summary['return'])} (undiscounted)"],
-        ["length", _spread(summary["length"])],
-        ["ends", ", ".join(f"{count:,} {how}" for how, count in summary["ends"].items())],
-        ["digest", manifest["digest"]],
+        ["return", f"{_spread(summary.returns)} (undiscounted)"],
+        ["length", _spread(summary.length)],
+        ["ends", ", ".join(f"{count:,} {how}" for how, count in summary.ends)],
+        ["digest", manifest.digest],
     ]
 
 
-def _overlap(manifest: Json, name: str) -> str:
-    if not manifest["coverage"].get(name, {}).get("covered", True):
+def _overlap(manifest: Manifest, name: str) -> str:
+    if name in manifest.coverage and not manifest.coverage[name].covered:
         return "not covered"
-    return number(manifest["summary"]["effective_sample_size"].get(name))
+    return number(manifest.summary.effective_sample_size.get(name))
 
 
-def true_values(manifest: Json) -> Table:
+def true_values(manifest: Manifest) -> Table:
     header = [
         "policy",
-        f"true value (gamma {manifest['config']['gamma']:g})",
+        f"true value (gamma {manifest.gamma:g})",
         "stderr",
         "method",
         "effective episodes",
@@ -101,19 +105,19 @@ def true_values(manifest: Json) -> Table:
     rows = [
         [
             name,
-            f"{truth['value']:.6g}",
-            number(truth["stderr"]),
-            truth["method"],
+            f"{truth.value:.6g}",
+            number(truth.stderr),
+            truth.method,
             _overlap(manifest, name),
         ]
-        for name, truth in manifest["true_values"].items()
+        for name, truth in manifest.true_values.items()
     ]
     return [header, *rows] if rows else []
 
 
-def suite_overview(manifests: dict[str, Json]) -> Table:
+def suite_overview(manifests: dict[str, Manifest]) -> Table:
     policies = list(
-        dict.fromkeys(name for manifest in manifests.values() for name in manifest["true_values"])
+        dict.fromkeys(name for manifest in manifests.values() for name in manifest.true_values)
     )
     rows = [
         [
@@ -127,17 +131,15 @@ def suite_overview(manifests: dict[str, Json]) -> Table:
         ]
     ]
     for name, manifest in manifests.items():
-        summary, truths = manifest["summary"], manifest["true_values"]
-        means = [number(summary[key]["mean"]) for key in ("return", "length")]
+        summary, truths = manifest.summary, manifest.true_values
+        means = [number(summary.returns.mean), number(summary.length.mean)]
         values = [
-            number(truths.get(policy, {}).get("value"))
+            number(truths[policy].value if policy in truths else None)
             + (f" ({_overlap(manifest, policy)})" if policy != "behavior" else "")
             for policy in policies
         ]
-        ended = f"{summary['ends']['terminated'] / manifest['episodes']:.0%}"
-        rows.append(
-            [name, f"{manifest['episodes']:,}", f"{manifest['rows']:,}", *means, ended, *values]
-        )
+        ended = f"{summary.ends.terminated / manifest.episodes:.0%}"
+        rows.append([name, f"{manifest.episodes:,}", f"{manifest.rows:,}", *means, ended, *values])
     return rows
 
 

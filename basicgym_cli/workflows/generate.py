@@ -12,12 +12,11 @@ from basicgym_cli.dataset.manifest import (
     MANIFEST,
     SUITE,
     holds_data,
-    json_hash,
     members,
     read_manifest,
     refuse_inside_dataset,
-    sealed,
 )
+from basicgym_cli.dataset.models import Member, SuiteIndex, json_hash
 from basicgym_cli.dataset.publishing import Workspace, workspace_for, written_by_us
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.executor import Executor
@@ -62,7 +61,7 @@ def _current_manifests(plan: Plan, workspace: Workspace, force: bool) -> list[Js
     if damage:
         raise DatasetError(f"in {out}, {damage[0]}. Pass --force to generate it again")
     stored = {
-        "" if location == out else location.name: read_manifest(location)
+        "" if location == out else location.name: read_manifest(location).document
         for location, _ in members(out)
     }
     if changes := _changes(plan, stored):
@@ -71,17 +70,14 @@ def _current_manifests(plan: Plan, workspace: Workspace, force: bool) -> list[Js
     return list(stored.values())
 
 
-def _suite_index(outcomes: Sequence[Outcome]) -> Json:
-    datasets: list[Json] = [
-        {"name": outcome.plan.name, "swept": outcome.plan.swept}
-        | {key: outcome.manifest[key] for key in ("digest", "episodes", "rows", "checksum")}
-        | {"files": [entry["name"] for entry in outcome.manifest["files"]]}
-        for outcome in outcomes
-    ]
-    totals = {key: sum(entry[key] for entry in datasets) for key in ("episodes", "rows")}
-    digest = json_hash([entry["digest"] for entry in datasets])
-    return sealed(
-        {"format_version": FORMAT_VERSION, "digest": digest, **totals, "datasets": datasets}
+def _suite_index(outcomes: Sequence[Outcome]) -> SuiteIndex:
+    datasets = [Member.of(o.plan.name, o.plan.swept, o.manifest) for o in outcomes]
+    return SuiteIndex(
+        format_version=FORMAT_VERSION,
+        digest=json_hash([member.digest for member in datasets]),
+        episodes=sum(member.episodes for member in datasets),
+        rows=sum(member.rows for member in datasets),
+        datasets=datasets,
     )
 
 
@@ -96,16 +92,16 @@ def _make(plan: Plan, workspace: Workspace, executor: Executor, lock: Lock | Non
     with executor.on(plan, workspace) as perform:
         outcomes = plan.carry_out(perform, workspace.data, workspace.drafts)
     if lock:
-        lock.check_results(plan, [outcome.manifest for outcome in outcomes])
+        lock.check_results(plan, [outcome.manifest.document for outcome in outcomes])
     if edited := plan.dependencies.edited():
         workspace.forget_receipts()
         raise BasicGymError(
             f"{edited[0]} changed during the run, so the files may not belong together; run again"
         )
     for outcome in outcomes:
-        (workspace.data / outcome.plan.name / MANIFEST).write_json(outcome.manifest)
+        (workspace.data / outcome.plan.name / MANIFEST).write_json(outcome.manifest.document)
     if outcomes[0].plan.name:
-        (workspace.data / SUITE).write_json(_suite_index(outcomes))
+        (workspace.data / SUITE).write_json(_suite_index(outcomes).document)
     workspace.publish()
 
 

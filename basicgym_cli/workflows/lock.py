@@ -30,7 +30,7 @@ def write_lock(source: ConfigSource, executor: Executor) -> Path:
         with executor.on(plan) as perform:
             outcomes = plan.carry_out(perform)
     datasets: list[Json] = [
-        {"name": o.plan.name} | {key: o.manifest[key] for key in _KEYS} for o in outcomes
+        {"name": o.plan.name} | {key: o.manifest.document[key] for key in _KEYS} for o in outcomes
     ]
     for entry in datasets:
         entry["config"] = {key: value for key, value in entry["config"].items() if key != "output"}

@@ -18,8 +18,8 @@ from basicgym_cli.usercode.seeding import keeping_globals
 
 def stored_digest(dataset: Reader) -> str:
     """The digest of the rows that the files hold now."""
-    fields, info = list(dataset.fields.values()), list(dataset.manifest["info_columns"])
-    piece = dataset.manifest["piece_episodes"]
+    fields, info = list(dataset.fields.values()), list(dataset.metadata.info_columns)
+    piece = dataset.metadata.piece_episodes
     sums = dataset.map_tables(
         lambda table: hash_pieces(table_columns(fields, table), table.select(info), piece)
     )
@@ -29,7 +29,7 @@ def stored_digest(dataset: Reader) -> str:
 def _own_plan(datasets: list[Reader]) -> Plan:
     """From the manifests alone. With no folder to trust, it refuses any file or code they name."""
     try:
-        return Plan([Variant("", {}, Config.parse(d.manifest["config"])) for d in datasets], None)
+        return Plan([Variant("", {}, Config.parse(d.metadata.config)) for d in datasets], None)
     except ConfigError as error:
         raise UsageError(
             f"the manifest alone cannot rebuild this dataset ({error}); pass --config"
@@ -65,5 +65,5 @@ def replay(folder: Location, source: ConfigSource | None, executor: Executor) ->
             outcomes = plan.carry_out(perform)
     for dataset, outcome in zip(datasets, outcomes, strict=True):
         stored = {**dataset.manifest, "digest": stored_digest(dataset)}
-        problems += named(dataset, provenance.result_changes(stored, outcome.manifest))
+        problems += named(dataset, provenance.result_changes(stored, outcome.manifest.document))
     return problems

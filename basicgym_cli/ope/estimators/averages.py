@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basicgym_cli.core.types import Json
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel
+from basicgym_cli.numerics.moments import Moments
 from basicgym_cli.ope.intervals import Sampled, jackknife_variance
-from basicgym_cli.planning.tally import moments, pooled
 
 _MOST_GROUPS, _FEWEST_GROUPS, _CELLS = 1024, 20, 1 << 18
 
@@ -52,20 +51,22 @@ class Mean:
     """The plain mean over episodes, with the weights as they are."""
 
     def __init__(self, episodes: int, longest: int) -> None:
-        self._parts: list[Json] = []
+        self._parts: list[Moments] = []
 
     def add(self, terms: Terms) -> None:
         weighted = np.exp(terms.log_weights) * terms.x
         self._parts.append(
-            moments(terms.base + np.add.reduceat(weighted, terms.lengths.cumsum() - terms.lengths))
+            Moments.of(
+                terms.base + np.add.reduceat(weighted, terms.lengths.cumsum() - terms.lengths)
+            )
         )
 
     def result(self) -> Sampled:
-        if not all(math.isfinite(part["squares"]) for part in self._parts):
+        if not all(math.isfinite(part.squares) for part in self._parts):
             return Sampled(math.nan)
-        total = pooled(self._parts)
-        n = total["n"]
-        return Sampled(total["mean"], total["squares"] / n / max(n - 1, 1), n - 1)
+        total = Moments.pooled(self._parts)
+        n = total.n
+        return Sampled(total.mean, total.squares / n / max(n - 1, 1), n - 1)
 
 
 @kernel

@@ -28,7 +28,7 @@ def restore(family: Family, actions: Actions, parameters: Mapping[str, Array]) -
     """The distributions whose `parameters()` these are."""
     given = {name: np.ascontiguousarray(values) for name, values in parameters.items()}
     if family.sigma is not None:
-        given["sigma"] = np.array(family.sigma)
+        given["sigma"] = np.full(actions.size, family.sigma)
     if family.bounds is not None:
         given["bounds"] = np.array(family.bounds)
     return FAMILIES[family.name](actions=actions, **given)
