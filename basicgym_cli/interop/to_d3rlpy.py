@@ -1,5 +1,6 @@
 """A d3rlpy ReplayBuffer over flat arrays: no Python object per row, and no transition lost."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -28,9 +29,7 @@ def _block(dataset: Reader, arrays: Arrays) -> _Block:
     cut, lengths = last[~terminated], np.diff(last, prepend=-1)
 
     def with_spares(values: Array, spares: Array | int) -> Array:
-        if not len(cut):
-            return values
-        return np.insert(values, cut + 1, spares, axis=0)
+        return np.insert(values, cut + 1, spares, axis=0) if len(cut) else values
 
     fields, actions = dataset.obs_fields, dataset.actions
     obs = [
@@ -44,8 +43,9 @@ def _block(dataset: Reader, arrays: Arrays) -> _Block:
     sizes = lengths + ~terminated
     inputs = features.network_inputs(fields, obs)
     return _Block(
-        inputs,
-        with_spares(action, 0),
+        # Transformers take views of a trajectory's tensors, which needs rows to be contiguous.
+        [np.ascontiguousarray(part) for part in inputs],
+        np.ascontiguousarray(with_spares(action, action[cut])),  # zero may be no action at all
         with_spares(reward, 0),
         lengths,
         terminated,
@@ -115,6 +115,24 @@ class _FlatBuffer:
         self.episodes.note(episode)
 
 
+class _Slicer:
+    """d3rlpy's trajectory slicer, without the action and reward of a spare row.
+
+    Only scalers ask for that row, when they are fitted. Its observation is a real one, and stays.
+    """
+
+    def __init__(self, basic: Any) -> None:
+        self._basic = basic
+
+    def __call__(self, episode: Any, end_index: int, size: int) -> Any:
+        trajectory = self._basic(episode, end_index, size)
+        if end_index < episode.transition_count:
+            return trajectory
+        return dataclasses.replace(
+            trajectory, actions=trajectory.actions[:-1], rewards=trajectory.rewards[:-1]
+        )
+
+
 def replay_buffer(dataset: Reader) -> Any:
     d3rlpy = require("d3rlpy", "d3rlpy")
     if not dataset.n_episodes:
@@ -127,6 +145,7 @@ def replay_buffer(dataset: Reader) -> Any:
     first, kinds = buffer.episodes[0], d3rlpy.ActionSpace
     return d3rlpy.dataset.ReplayBuffer(
         buffer,
+        trajectory_slicer=_Slicer(d3rlpy.dataset.BasicTrajectorySlicer()),
         observation_signature=first.observation_signature,
         action_signature=first.action_signature,
         reward_signature=first.reward_signature,

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -99,18 +100,42 @@ def _notes(dataset: Reader) -> Iterator[str]:
         )
 
 
+def _dataset_id(destination: Path) -> tuple[str, bool]:
+    """Minari wants an id to be the folder's path below its store. Also: whether it is in there."""
+    store = Path(os.environ.get("MINARI_DATASETS_PATH", Path.home() / ".minari/datasets"))
+    parts, is_in_store = destination.resolve().parts[-1:], False
+    for spelt in (os.path.abspath, os.path.realpath):  # either may be reached through a link
+        if Path(spelt(destination)).is_relative_to(spelt(store)):
+            parts, is_in_store = Path(spelt(destination)).relative_to(spelt(store)).parts, True
+            break
+    dataset_id = "/".join(parts)
+    if not re.fullmatch(r"([-\w][-\w/]*[-\w]/)?[-\w]+-v\d+", dataset_id):
+        raise UsageError(
+            f"Minari cannot list a dataset at {destination}. Name it like poles-v0 or "
+            "lab/poles-v0: letters, digits, _ and -, with a version at the end"
+        )
+    for depth, name in enumerate(parts[:-1], 1):
+        if name == "data" or store.joinpath(*parts[:depth], "data").exists():
+            raise UsageError(
+                f"Minari takes a folder that holds `data` for a dataset, so it would not find "
+                f"{dataset_id}; choose another namespace"
+            )
+    return dataset_id, is_in_store
+
+
 def export_minari(dataset: Reader, destination: Path, progress: Progress) -> Path:
     """Write DESTINATION/data, whole or not at all."""
     import minari
     from minari.dataset.minari_storage import MinariStorage
+    from minari.namespace import create_namespace, list_local_namespaces
 
     if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
         raise UsageError(f"{destination} exists; choose a new folder")
     refuse_inside_dataset(Location.of(destination))
     _refuse_unstorable_keys(dataset)
+    dataset_id, is_in_store = _dataset_id(destination)
     destination = destination.resolve()
     destination.parent.mkdir(parents=True, exist_ok=True)
-    name = re.sub(r"[^-\w]", "_", destination.name)
     action_space = (
         spaces.Discrete(dataset.actions.size) if dataset.actions.discrete else dataset.action_space
     )
@@ -123,7 +148,7 @@ def export_minari(dataset: Reader, destination: Path, progress: Progress) -> Pat
         )
         storage.update_metadata(
             {
-                "dataset_id": name if re.search(r"-v\d+$", name) else f"{name}-v0",
+                "dataset_id": dataset_id,
                 "minari_version": minari.__version__,
                 "algorithm_name": dataset.manifest["config"]["behavior"]["type"],
                 "basicgym": dataset.manifest,
@@ -134,6 +159,11 @@ def export_minari(dataset: Reader, destination: Path, progress: Progress) -> Pat
                 storage.update_episodes(_episodes(dataset, table))
                 advance(len(table))
         draft.replace(destination)
+    namespace = dataset_id.rpartition("/")[0]
+    if namespace and namespace not in list_local_namespaces():
+        create_namespace(namespace)
+    if not is_in_store:
+        progress.note(f"note: to load {dataset_id}, set MINARI_DATASETS_PATH={destination.parent}")
     for note in _notes(dataset):
         progress.note(f"note: {note}")
     return destination

@@ -1,7 +1,14 @@
+from pathlib import Path
+
 import minari
 import numpy as np
 import pytest
+from minari.cli import app as minari_command
+from typer.testing import CliRunner
 
+import basicgym_cli as bg
+from basicgym_cli.core.progress import Progress
+from basicgym_cli.interop.to_minari import export_minari
 from support import TRUNCATED, run, user_env
 
 
@@ -72,3 +79,26 @@ def test_info_keeps_its_gaps(make, tmp_path, monkeypatch):
     has_value = dataset.to_pandas()["info_rare"].notna()
     np.testing.assert_array_equal(joined(theirs, lambda e: e.infos["has_info_rare"]), has_value)
     assert "cannot hold nulls" in message
+
+
+@pytest.mark.parametrize("name", ["poles-v0", "lab/poles-v0", "lab/2024/my_poles-v12"])
+def test_an_export_into_the_store_is_listed_under_its_path(make, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "store"))
+    export_minari(make("Graph-v0", 3), Path("store", name), Progress())
+    assert list(minari.list_local_datasets()) == [name]
+    assert minari.load_dataset(name).total_episodes == 3
+    assert (
+        name in CliRunner().invoke(minari_command, ["list", "local"], env={"COLUMNS": "200"}).output
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["poles", "my poles-v0", "a/poles-v0", "v1.2/poles-v0", "data/x-v0", "old-v0/new-v0"]
+)
+def test_a_name_that_would_break_the_store_is_refused(make, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "store"))
+    dataset = make("Graph-v0", 3)
+    export_minari(dataset, Path("store/old-v0"), Progress())
+    with pytest.raises(bg.UsageError, match="Minari"):
+        export_minari(dataset, Path("store", name), Progress())
+    assert list(minari.list_local_datasets()) == ["old-v0"]
