@@ -11,6 +11,7 @@ from basicgym_cli.core.params import Probability, key
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.envs.params import BuiltInParams
 from basicgym_cli.envs.tabular.env import Tabular
+from basicgym_cli.envs.tabular.restarts import value_by_runs
 from basicgym_cli.envs.tabular.table import RESTART, even_table, reachable
 from basicgym_cli.envs.tabular.track_file import COLOURS, GOAL, SHIPPED, START, WALL, read_track
 from basicgym_cli.numerics.arrays import Array
@@ -22,6 +23,7 @@ _SPEEDS = 2 * _TOP_SPEED + 1
 _COAST = 4  # the action that does not accelerate
 _ON_ROAD, _AT_GOAL, _CRASHED = range(3)
 _PIXELS = 12
+_MANY_STATES = 100_000  # the two ways to a value round differently, so this is part of the data
 
 
 class RacetrackParams(BuiltInParams):
@@ -115,6 +117,11 @@ class Racetrack(Tabular):
         states = np.empty(obs.shape[1], np.int64)
         _locate(self._cell_at, np.ascontiguousarray(obs, np.int32), states)
         return states
+
+    def value(self, probs: Array, gamma: float, steps: int) -> tuple[float, float]:
+        if len(self.states) < _MANY_STATES:
+            return super().value(probs, gamma, steps)
+        return value_by_runs(self.table, self.states, probs, gamma, steps)
 
     def is_state(self, obs: Array) -> bool:
         return (
