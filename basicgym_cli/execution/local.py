@@ -1,9 +1,8 @@
 """Where tasks run on this machine: here, on threads for compiled code, or in processes."""
 
+import multiprocessing
 import os
 import signal
-import threading
-import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from basicgym_cli.core.cores import core_count
 from basicgym_cli.core.errors import BasicGymError
+from basicgym_cli.core.processes import end_with_parent
 from basicgym_cli.planning.setup import Builder
 from basicgym_cli.planning.task import Receipt, Task, release_tape
 
@@ -19,17 +19,20 @@ Finished = Generator[tuple[Task, Receipt], None, None]
 _process_builder: Builder
 
 
-def _start_process(folder: Path | None, parent: int) -> None:
+def _start_process(folder: Path | None, parent: int, start_method: str) -> None:
     global _process_builder
-    _process_builder = Builder(folder)
+    end_with_parent(parent)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    # loky makes its own method the default, and an env's multiprocessing.Process fails with it.
+    multiprocessing.set_start_method(start_method, force=True)
+    _process_builder = Builder(folder)
 
-    def exit_when_orphaned() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
 
-    threading.Thread(target=exit_when_orphaned, daemon=True).start()
+def _start_method() -> str:
+    """How this process would start another, found without settling that for the caller."""
+    methods = multiprocessing.get_all_start_methods()  # the default comes first
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    return chosen if chosen in methods else methods[0]
 
 
 def _run_in_process(task: Task) -> Receipt:
@@ -65,7 +68,8 @@ def run_locally(
     builder: Builder, compiled: bool, workers: int | None, tasks: Sequence[Task]
 ) -> Finished:
     count = min(workers or core_count(), len(tasks))
-    if count <= 1:
+    # The workers of a multiprocessing.Pool may not start processes.
+    if count <= 1 or (multiprocessing.current_process().daemon and not compiled):
         try:
             yield from ((task, task.run(builder)) for task in tasks)
         finally:
@@ -82,9 +86,8 @@ def run_locally(
         # Unlike multiprocessing, loky neither forks our threads nor reruns the caller's script.
         from loky import BrokenProcessPool, ProcessPoolExecutor
 
-        pool = ProcessPoolExecutor(
-            count, initializer=_start_process, initargs=(builder.folder, os.getpid())
-        )
+        settings = (builder.folder, os.getpid(), _start_method())
+        pool = ProcessPoolExecutor(count, initializer=_start_process, initargs=settings)
         try:
             yield from _as_finished(
                 lambda task: pool.submit(_run_in_process, task), tasks, count + 1
