@@ -15,7 +15,8 @@ import numpy as np
 
 from basicgym_cli.config.variables import REFERENCE
 from basicgym_cli.core.errors import Key
-from basicgym_cli.core.params import imported
+from basicgym_cli.core.params import Params, imported
+from basicgym_cli.dataset.models import json_hash
 from basicgym_cli.envs.params import REGISTERED
 from basicgym_cli.envs.registry import built_in_id
 from basicgym_cli.usercode.loader import name_of
@@ -163,6 +164,14 @@ def as_json(value: Any, folder: Path, hide: bool = True) -> Any:
         return relative_name(text, folder) if is_inside else text
 
     return _json(value, from_folder)
+
+
+def setting_hash(config: Params, stored: Any, folder: Path) -> str:
+    """Tells apart configs that `stored`, their public form, may not. The seed does not count."""
+    if HIDDEN not in (text := str(stored)) and not REFERENCE.search(text):
+        return ""
+    setting = config.model_dump(exclude={"seed", "output"}, warnings=False)
+    return json_hash(as_json(setting, folder, hide=False))
 
 
 def with_references(stored: Any, references: Mapping[Key, str]) -> Any:

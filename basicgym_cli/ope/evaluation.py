@@ -73,6 +73,7 @@ def setting_names(datasets: Sequence[Reader]) -> list[str]:
     names: dict[str, str] = {}
     keys = [
         json_hash([d.manifest["config"] | {"seed": 0, "output": 0}, d.manifest["sources"]])
+        + d.metadata.setting_hash
         for d in datasets
     ]
     is_one_setting = len(set(keys)) == 1

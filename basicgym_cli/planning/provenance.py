@@ -10,7 +10,7 @@ import numba
 import numpy
 import pyarrow
 
-from basicgym_cli.config.public import as_json, relative_name
+from basicgym_cli.config.public import HIDDEN, as_json, relative_name
 from basicgym_cli.core.types import Json
 from basicgym_cli.core.versions import DATA_VERSION, VERSION
 from basicgym_cli.dataset.models import json_hash
@@ -47,7 +47,7 @@ def _changed_keys(old: Any, new: Any, key: str) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
             yield from _changed_keys(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
-    elif old != new:
+    elif old != new and HIDDEN not in str(new):  # 0.1.0 may have stored it in the clear
         yield f"the config differs: {key} was {old!r:.60}, now {new!r:.60}"
 
 

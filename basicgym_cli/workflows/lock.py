@@ -76,6 +76,11 @@ class Lock:
             )
 
     def check_inputs(self, plan: Plan) -> None:
+        if len(plan.datasets) == len(self._datasets):
+            # A dataset is known by its config; its name loses any value that has become hidden.
+            pairs = list(zip(plan.datasets, self._datasets.values(), strict=True))
+            if all(d.provenance["config_hash"] == entry["config_hash"] for d, entry in pairs):
+                self._datasets = {d.name: entry for d, entry in pairs}
         self._compare({d.name: d.provenance for d in plan.datasets}, provenance.input_changes)
 
     def check_results(self, plan: Plan, manifests: Sequence[Json]) -> None:

@@ -38,6 +38,8 @@ def _own_plan(datasets: list[Reader]) -> Plan:
 
 def _plan_from(source: ConfigSource, datasets: list[Reader]) -> Plan:
     by_name = {variant.name: variant for variant in source.variants}
+    if len(datasets) == len(by_name) and any(d.location.name not in by_name for d in datasets):
+        return Plan(source.variants, source.folder)  # some values in the names have become hidden
     return Plan([by_name.get(d.location.name, source.variants[0]) for d in datasets], source.folder)
 
 

@@ -145,3 +145,40 @@ def test_a_bad_reference_is_refused(text, message):
     Path("c.yaml").write_text(f"episodes: 2\nseed: {text}\nenv: Graph-v0")
     with pytest.raises(bg.UsageError, match=message):
         bg.generate("c.yaml")
+
+
+def test_a_variable_reaches_the_code_and_only_its_reference_is_stored(tmp_path, monkeypatch):
+    variables = {"PAY": "0.8125", "FAIL": "false", "PW": "opensesame", "SEED": "90210"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    args = {"pay": "${env:PAY}", "fail": "${env:FAIL}", "url": "db://u:${env:PW}@h", "a": "$${x}"}
+    path = write_config(tmp_path / "c.yaml", **config(**args), seed="${env:SEED}")
+    dataset = bg.generate(path, "out", workers=1)
+    assert set(dataset.to_numpy()["reward"]) == {0.8125}
+    stored = dataset.manifest["config"]
+    assert (stored["seed"], stored["env"]["args"]["pay"]) == ("${env:SEED}", "${env:PAY}")
+    assert "${env:PW}" in stored["env"]["args"]["url"]
+    assert not [word for word in ("opensesame", "90210") if word in json.dumps(stored)]
+    assert bg.generate(path, "out", workers=1).manifest == dataset.manifest
+    monkeypatch.setenv("PW", "changed")
+    with pytest.raises(bg.UsageError, match="hidden value"):
+        bg.generate(path, "out", workers=1)
+
+
+def test_settings_that_differ_in_a_hidden_value_are_not_pooled():
+    extra = {"targets": {"t": "uniform"}, "truth": {"episodes": 2}}
+    sweep = {"sweep": {"env.args.token": ["a", "b"], "seed": "0..1"}}
+    suite = bg.generate(config() | extra | sweep, "out", workers=1)
+    assert list(bg.evaluate(suite, ["tis"])["setting"]) == ["token-0"] * 2 + ["token-1"] * 2
+    apart = [bg.generate(config(token=token) | extra, token, workers=1) for token in "ab"]
+    assert bg.evaluate(apart, ["tis"])["setting"].nunique() == 2
+
+
+def test_a_lock_that_names_its_datasets_by_their_secrets_still_passes(tmp_path):
+    path = write_config(tmp_path / "c.yaml", **config(), sweep={"env.args.pwd": ["a", "b"]})
+    run("lock", path, "--workers=1")
+    lock = json.loads(Path("c.lock.json").read_text())
+    for entry, secret in zip(lock["datasets"], "ab", strict=True):  # as 0.1.0 wrote them
+        entry["name"], entry["config"]["env"]["args"]["pwd"] = f"pwd-{secret}", secret
+    Path("c.lock.json").write_text(json.dumps(lock))
+    assert len(bg.generate(path, "out", locked=True, workers=1)) == 2
