@@ -23,7 +23,7 @@ def floor(path, out):
     files = [pq.ParquetFile(Path(path, entry["name"])) for entry in dataset.manifest["files"]]
     groups = [[file.read_row_group(i) for i in range(file.num_row_groups)] for file in files]
     compression = dataset.manifest["config"]["output"]["compression"]
-    options = parquet_options(list(dataset.fields.values()), compression)
+    options = parquet_options(list(dataset.fields.values()), dataset.observation_space, compression)
 
     def write(number):
         with pq.ParquetWriter(f"{out}/{number}.parquet", groups[0][0].schema, **options) as writer:

@@ -92,3 +92,11 @@ def finished_shards(out):
             name = f"part-{int(receipt.stem.rpartition('-')[2]):05d}.parquet"
             found[name] = (receipt.parents[1] / "data" / name).stat().st_mtime_ns
     return found
+
+
+def flip_a_bit(file, offset):
+    with open(file, "r+b") as stream:
+        stream.seek(offset)
+        flipped = stream.read(1)[0] ^ 64
+        stream.seek(offset)
+        stream.write(bytes([flipped]))

@@ -49,8 +49,6 @@ def _member_problems(suite: Location, entry: Member, sizes: dict[str, int]) -> l
         manifest = read_manifest(folder)
     except BasicGymError as error:
         return [str(error)]
-    if manifest.checksum != entry.checksum:
-        return [f"{name} is swapped or replaced: it is not the dataset that {SUITE} lists"]
     return _file_problems(folder, manifest, sizes, f"{name}/")
 
 

@@ -1,5 +1,7 @@
 """Reading a dataset's manifest and a suite's index. Both are plain data, and checked as such."""
 
+import functools
+from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -53,9 +55,31 @@ def refuse_inside_dataset(location: Location) -> None:
         )
 
 
+@functools.lru_cache(maxsize=1)
+def _listed_checksums(index: Location, stamp: object) -> dict[str, str]:
+    """Kept while the index has this stamp, or opening a suite's datasets would be quadratic."""
+    return {member.name: member.checksum for member in _read(index, SuiteIndex).datasets}
+
+
+def _is_misplaced(manifest: Manifest, folder: Location) -> bool:
+    """Whether the suite around the folder, if there is one, lists another dataset by its name."""
+    index, own = folder.parent / SUITE, manifest.checksum
+    with suppress(OSError, DatasetError):  # a dataset is whole without its suite
+        stamp = index.stamp()
+        if stamp and _listed_checksums(index, stamp).get(folder.name, own) != own:
+            _listed_checksums.cache_clear()  # a store's stamps are whole seconds
+            return _listed_checksums(index, stamp).get(folder.name, own) != own
+    return False
+
+
 def read_manifest(folder: Location) -> Manifest:
     if (folder / MANIFEST).is_file():
-        return _read(folder / MANIFEST, Manifest)
+        manifest = _read(folder / MANIFEST, Manifest)
+        if _is_misplaced(manifest, folder):
+            raise DatasetError(
+                f"{folder} is swapped or replaced: it is not the dataset that {SUITE} lists"
+            )
+        return manifest
     if is_suite(folder):
         example = members(folder)[0][0]
         raise UsageError(

@@ -124,6 +124,7 @@ class Part(Stored):
     rows: int
     bytes: int
     checksum: str
+    blocks: str = ""  # see checked_file.py
     hash_sum: str
 
 
@@ -134,6 +135,7 @@ class Manifest(Document):
     data_version: int
     config: Json
     config_hash: str
+    setting_hash: str = ""  # of the config but for its seed, where `config` hides some of it
     sources: dict[str, str]
     dependencies: dict[str, str]
     packages: dict[str, str]

@@ -25,7 +25,7 @@ from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.integrity import our_files
 from basicgym_cli.dataset.manifest import MANIFEST, SUITE
 from basicgym_cli.dataset.models import sealed
-from basicgym_cli.dataset.ownership import written_by_us as written_by_us
+from basicgym_cli.dataset.ownership import written_by_us
 from basicgym_cli.dataset.store import Location
 
 

@@ -2,9 +2,9 @@
 
 import copy
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -13,13 +13,13 @@ import pyarrow.parquet as pq
 
 from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.cores import map_on_cores
-from basicgym_cli.core.errors import DatasetError, UsageError, nearest
+from basicgym_cli.core.errors import UsageError, nearest
 from basicgym_cli.core.spaces import NULL, observation_fields, restore
 from basicgym_cli.core.types import Json
+from basicgym_cli.dataset.checked_file import CheckedFile
 from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array
 from basicgym_cli.dataset.info import schema_from_json
 from basicgym_cli.dataset.manifest import read_manifest
-from basicgym_cli.dataset.models import Part
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.numerics.arrays import Array
 
@@ -34,18 +34,15 @@ _SMALL_ROWS = 20_000
 
 
 class _RowGroup(NamedTuple):
-    file: Location
+    file: CheckedFile
     metadata: pq.FileMetaData
     number: int
 
-
-@contextmanager
-def _reading(file: Location) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowException, KeyError) as error:
-        cause = "missing" if isinstance(error, FileNotFoundError) else f"damaged ({error})"
-        raise DatasetError(f"{file} is {cause}; run `basicgym verify`") from error
+    def span(self) -> tuple[int, int]:
+        """Its bytes in the file."""
+        group = self.metadata.row_group(self.number)
+        last = group.column(group.num_columns - 1)
+        return group.column(0).data_page_offset, last.data_page_offset + last.total_compressed_size
 
 
 class Reader:
@@ -60,7 +57,7 @@ class Reader:
         self.swept = swept or {}
         self.fields = {field.name: field for field in self.metadata.fields}
         self._chosen: Array | None = None
-        self._checked: set[str] = set()  # shared with selections
+        self._files = [CheckedFile(self.location, part) for part in self.metadata.files]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.location}: {self.n_episodes:,} episodes>"
@@ -141,44 +138,20 @@ class Reader:
             return count
         return int(np.ptp(self._chosen.searchsorted([first, first + count])))
 
-    def check_files(self) -> None:
-        """Compare, once, the checksum of each local file whose episodes are all chosen."""
-
-        def check(entry: Part) -> None:
-            with _reading(file := self.location / entry.name):
-                if file.checksum() != entry.checksum:
-                    raise OSError("its checksum is not the manifest's")
-            self._checked.add(entry.name)
-
-        due = (
-            entry
-            for entry in self.metadata.files
-            if self.location.is_local
-            and entry.name not in self._checked
-            and self._wanted(entry.first_episode, entry.episodes) == entry.episodes
-        )
-        list(self._map(check, due))
+    def _groups_of(self, file: CheckedFile) -> list[_RowGroup]:
+        with file.open() as stream:
+            metadata = pq.ParquetFile(stream).metadata
+        count = metadata.num_row_groups
+        spans = (metadata.row_group(number).column(0).statistics for number in range(count))
+        return [
+            _RowGroup(file, metadata, number)
+            for number, span in enumerate(spans)
+            if self._wanted(span.min, span.max + 1 - span.min)
+        ]
 
     def _row_groups(self) -> Iterator[_RowGroup]:
-        for entry in self.metadata.files:
-            first, file = entry.first_episode, self.location / entry.name
-            if not self._wanted(first, entry.episodes):
-                continue
-            with _reading(file), file.open() as stream:
-                size, metadata = stream.size(), pq.ParquetFile(stream).metadata
-                spans = [
-                    metadata.row_group(i).column(0).statistics
-                    for i in range(metadata.num_row_groups)
-                ]
-                if (size, metadata.num_rows, spans[0].min) != (
-                    entry.bytes,
-                    entry.rows,
-                    first,
-                ):
-                    raise OSError("it is not the file that the manifest lists")
-            for number, span in enumerate(spans):
-                if self._wanted(span.min, span.max + 1 - span.min):
-                    yield _RowGroup(file, metadata, number)
+        files = (f for f in self._files if self._wanted(f.part.first_episode, f.part.episodes))
+        return itertools.chain.from_iterable(self._map(self._groups_of, files))
 
     def _read(self, group: _RowGroup, columns: list[str] | None) -> pa.Table:
         needed = (
@@ -186,10 +159,9 @@ class Reader:
             if columns is None or "episode" in columns or self._chosen is None
             else ["episode", *columns]
         )
-        with _reading(group.file), group.file.open() as stream:
-            file = pq.ParquetFile(
-                stream, metadata=group.metadata, pre_buffer=not group.file.is_local
-            )
+        is_most = needed is None or 2 * len(needed) > group.metadata.num_columns
+        with group.file.open(group.span() if is_most else None) as stream:
+            file = pq.ParquetFile(stream, metadata=group.metadata, pre_buffer=False)
             table = file.read_row_group(group.number, needed, use_threads=False)
         if self._chosen is not None:
             episode = to_array(table["episode"], "int64")
@@ -205,7 +177,6 @@ class Reader:
         self, work: Callable[[pa.Table], T], columns: list[str] | None = None
     ) -> Iterator[T]:
         """`work` on each row group, on all cores, in order and with bounded memory."""
-        self.check_files()
         return self._map(lambda group: work(self._read(group, columns)), self._row_groups())
 
     def _map(self, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:

@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -23,7 +23,7 @@ _LARGEST_COPY = 5 * 10**9  # S3 refuses to copy a larger object in one request
 
 @dataclass(frozen=True)
 class Location:
-    filesystem: fs.FileSystem
+    filesystem: fs.FileSystem = field(hash=False)
     path: str
     scheme: str = ""  # "s3://", or empty for the local disk
 
@@ -72,6 +72,11 @@ class Location:
 
     def is_file(self) -> bool:
         return bool(self._type() == fs.FileType.File)
+
+    def stamp(self) -> tuple[int, int] | None:
+        """A file's size and time of change; None if there is no such file."""
+        found = self.filesystem.get_file_info(self.path)
+        return (found.size, found.mtime_ns) if found.is_file else None
 
     def files(self) -> dict[str, int]:
         """The size of each file below this folder, by relative path."""

@@ -1,39 +1,64 @@
 """Writing one Parquet file, a row group of whole pieces at a time."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from gymnasium import spaces
 
-from basicgym_cli.core.spaces import Field
+from basicgym_cli.core.spaces import Field, leaves, observation_fields
 from basicgym_cli.dataset.columns import arrow_schema, to_table
 from basicgym_cli.dataset.digest import hash_pieces
 from basicgym_cli.numerics.arrays import Array
 
 # Codecs are slow on small random numbers; bit packing is faster and smaller.
 _ENCODINGS = {"int32": "DELTA_BINARY_PACKED", "int64": "DELTA_BINARY_PACKED", "bool": "PLAIN"}
+_MOST_PACKED = 1 << 20  # values apart; fastparquet misreads or crashes on wide packed differences
 
 
 def part_name(index: int) -> str:
     return f"part-{index:05d}.parquet"
 
 
-def parquet_options(fields: Sequence[Field], compression: str) -> dict[str, Any]:
+def _narrow_fields(observation_space: Any) -> set[str]:
+    """The names of the fields whose values are known to lie close together."""
+    names = {"action"}
+    parts = (leaf for _, leaf in leaves(observation_space))
+    for field, part in zip(observation_fields(observation_space), parts, strict=True):
+        if isinstance(part, spaces.Box):
+            width = float(part.high.max()) - float(part.low.min())
+        else:
+            width = np.max(getattr(part, "nvec", len(field.categories or ())))
+        if width <= _MOST_PACKED:
+            names |= {field.name, f"next_{field.name}"}
+    return names
+
+
+def parquet_options(
+    fields: Sequence[Field], observation_space: Any, compression: str
+) -> dict[str, Any]:
+    """What `pyarrow.parquet` is given for a dataset with these fields."""
+    exact = [f for f in fields if not f.is_tensor and re.match("u?int|bool", f.dtype)]
+    narrow = _narrow_fields(observation_space)
     encodings = {
         column: _ENCODINGS[field.dtype]
-        for field in fields
-        if field.dtype in _ENCODINGS and not field.is_tensor
+        for field in exact
+        if field.dtype == "bool" or (field.dtype in _ENCODINGS and field.name in narrow)
         for column in field.columns
-        if column not in ("episode", "step")
     }
     return {
         "compression": compression,
         # Dictionaries and statistics cost many times the rest of the write on floats.
         "use_dictionary": False,
-        "write_statistics": ["episode"],  # how `select` finds its row groups
+        # `select` finds its row groups by those of `episode`. Without a count of nulls, fastparquet
+        # takes whole numbers and flags for floats.
+        "write_statistics": [column for field in exact for column in field.columns],
+        "data_page_version": "1.0",  # in 2.0, fastparquet misreads packed numbers
         "column_encoding": encodings,
         # A page is copied several times on its way out; a small one stays in the cache.
         "data_page_size": 1 << 16,
@@ -47,10 +72,10 @@ class PartWriter:
     """Hashes the rows and, unless `path` is None, stores them."""
 
     def __init__(
-        self, path: Path | None, fields: Sequence[Field], piece: int, compression: str
+        self, path: Path | None, fields: Sequence[Field], piece: int, options: dict[str, Any]
     ) -> None:
         self._path, self._piece = path, piece
-        self._schema, self._options = arrow_schema(fields), parquet_options(fields, compression)
+        self._schema, self._options = arrow_schema(fields), options
         self._writer: pq.ParquetWriter | None = None
         self.rows = self.hash_sum = 0
 

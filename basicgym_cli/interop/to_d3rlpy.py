@@ -138,7 +138,7 @@ def replay_buffer(dataset: Reader) -> Any:
     if not dataset.n_episodes:
         raise UsageError("the selection holds no episode")
     names = [field.name for field in dataset.obs_fields]
-    names += [f"next_{name}" for name in names if dataset.manifest["summary"]["ends"]["truncated"]]
+    names += [f"next_{name}" for name in names if dataset.metadata.summary.ends.truncated]
     names += ["action", "reward", "terminated", "truncated"]
     blocks = list(dataset.map_batches(lambda arrays: _block(dataset, arrays), names))
     buffer = _FlatBuffer(blocks, d3rlpy.dataset.Episode)

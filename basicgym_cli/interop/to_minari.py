@@ -50,7 +50,7 @@ def _episodes(dataset: Reader, table: pa.Table) -> Iterator[Any]:
         (arrays.pop(field.name), arrays.pop(f"next_{field.name}")) for field in dataset.obs_fields
     ]
     infos = {name: values for name, values in arrays.items() if name not in _NATIVE}
-    for name in dataset.manifest["info_columns"]:
+    for name in dataset.metadata.info_columns:
         infos |= _info_arrays(name, table[name])
     actions = dataset.actions
     if dataset.logs_unclipped_actions:
@@ -75,7 +75,7 @@ def _refuse_unstorable_keys(dataset: Reader) -> None:
         for space in (dataset.observation_space, dataset.action_space)
         for path, _ in leaves(space)
     ]
-    for key in [*(key for path in paths for key in path), *dataset.manifest["info_columns"]]:
+    for key in [*(key for path in paths for key in path), *dataset.metadata.info_columns]:
         if "/" in str(key) or key in ("", "."):
             raise UsageError(f"Minari cannot hold the key {key!r}: HDF5 reads it as a path")
 
@@ -88,7 +88,7 @@ def _notes(dataset: Reader) -> Iterator[str]:
             "Minari has no field for propensities: "
             "pscore and any extra columns are in each episode's infos"
         )
-    if dataset.manifest["info_columns"]:
+    if dataset.metadata.info_columns:
         yield (
             "Minari cannot hold nulls or ragged lists: "
             "has_info_<key> marks the rows with a value; lists are JSON"
@@ -150,11 +150,11 @@ def export_minari(dataset: Reader, destination: Path, progress: Progress) -> Pat
             {
                 "dataset_id": dataset_id,
                 "minari_version": minari.__version__,
-                "algorithm_name": dataset.manifest["config"]["behavior"]["type"],
+                "algorithm_name": dataset.metadata.config["behavior"]["type"],
                 "basicgym": dataset.manifest,
             }
         )
-        with progress.stage(dataset.manifest["rows"]) as advance:
+        with progress.stage(dataset.metadata.rows) as advance:
             for table in dataset.map_tables(lambda table: table):
                 storage.update_episodes(_episodes(dataset, table))
                 advance(len(table))

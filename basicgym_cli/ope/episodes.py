@@ -74,7 +74,6 @@ def chunks(dataset: Reader) -> Iterator[Episodes]:
     count = max(
         1, min(math.ceil(rows / min(_CHUNK_ROWS, _CHUNK_BYTES / size)), dataset.n_episodes // 2)
     )
-    dataset.check_files()  # a chunk may hold no file whole
     numbers = dataset.episode_numbers
     for index in range(count):
         part = numbers[index * len(numbers) // count : (index + 1) * len(numbers) // count]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from basicgym_cli.config.public import as_json
+from basicgym_cli.config.public import as_json, setting_hash, with_references
 from basicgym_cli.config.source import Variant
 from basicgym_cli.core.run_mode import COMPILED
 from basicgym_cli.core.spaces import describe, row_bytes
@@ -40,14 +40,16 @@ class DatasetPlan:
 
     def __init__(self, variant: Variant, setup: Setup, folder: Path, truths: Truths) -> None:
         spec = setup.env.spec
-        self.name, self.swept = variant.name, as_json(variant.swept, folder)
+        self.name, self.swept = variant.name, variant.swept
         self.job, self.fields = setup.job, setup.fields
         self.provenance = provenance(setup, folder)
+        self.provenance["config"] = with_references(self.provenance["config"], variant.references)
         self._truth = truths.ask(setup)
         self._uncovered = {
             name: uncovered_by_design(setup, target) for name, target in setup.targets.items()
         }
         self._described: Json = {
+            "setting_hash": setting_hash(setup.config, self.provenance["config"], folder),
             "horizon": spec.horizon,
             "tabular": spec.mdp is not None,
             "spaces": Spaces(
@@ -89,6 +91,7 @@ class DatasetPlan:
                 rows=receipt.rows,
                 bytes=receipt.bytes,
                 checksum=receipt.checksum,
+                blocks=receipt.blocks,
                 hash_sum=receipt.hash_sum,
             )
             for number, (shard, receipt) in enumerate(zip(shards, done, strict=True))

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from basicgym_cli.core.checksum import file_checksum
 from basicgym_cli.core.spaces import row_bytes
 from basicgym_cli.core.types import Rows
 from basicgym_cli.dataset import info
+from basicgym_cli.dataset.checked_file import checksums
 from basicgym_cli.dataset.columns import flat_columns
 from basicgym_cli.dataset.store import Location
-from basicgym_cli.dataset.writer import PartWriter
+from basicgym_cli.dataset.writer import PartWriter, parquet_options
 from basicgym_cli.planning.batching import cuts
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.planning.sizing import Layout
@@ -38,6 +38,7 @@ class ShardReceipt(Receipt):
     info_columns: dict[str, str]
     bytes: int = 0  # of the file, if one was written
     checksum: str = ""
+    blocks: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,10 @@ class Shard(Task):
         tallies: list[Tally] = []
         uncovered: set[str] = set()
         groups, schema = self._groups(setup, tallies, uncovered), pa.schema([])
-        with PartWriter(
-            path, setup.fields, self.layout.piece, setup.config.output.compression
-        ) as writer:
+        options = parquet_options(
+            setup.fields, setup.env.spec.observation_space, setup.config.output.compression
+        )
+        with PartWriter(path, setup.fields, self.layout.piece, options) as writer:
             if setup.env.spec.has_info:
                 held = [(rows, info.info_table(rows.pop("info"))) for rows in groups]
                 known = info.schema_from_json(self.info_columns or {})
@@ -106,7 +108,8 @@ class Shard(Task):
         draft = Path(self.drafts or tempfile.gettempdir(), f"{uuid.uuid4().hex}.tmp")
         try:
             receipt = self._write(setup, draft)
-            stored = {"bytes": draft.stat().st_size, "checksum": file_checksum(draft)}
+            checksum, blocks = checksums(draft)
+            stored = {"bytes": draft.stat().st_size, "checksum": checksum, "blocks": blocks}
             self.file.take(draft)
         finally:
             draft.unlink(missing_ok=True)

@@ -17,7 +17,8 @@ from basicgym_cli.dataset.manifest import (
     refuse_inside_dataset,
 )
 from basicgym_cli.dataset.models import Member, SuiteIndex, json_hash
-from basicgym_cli.dataset.publishing import Workspace, workspace_for, written_by_us
+from basicgym_cli.dataset.ownership import written_by_us
+from basicgym_cli.dataset.publishing import Workspace, workspace_for
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.executor import Executor
 from basicgym_cli.planning import provenance
@@ -59,6 +60,7 @@ def _current_manifests(plan: Plan, workspace: Workspace, force: bool) -> list[Js
     except DatasetError as error:
         damage = [str(error)]
     if damage:
+        written_by_us(out)  # it raises where --force would not help
         raise DatasetError(f"in {out}, {damage[0]}. Pass --force to generate it again")
     stored = {
         "" if location == out else location.name: read_manifest(location).document
@@ -121,9 +123,7 @@ def generate(
             lock.check_inputs(plan)
         try:
             # Without a workspace to settle, an up-to-date folder needs no write access.
-            current = (
-                None if workspace.root.exists() else _current_manifests(plan, workspace, force)
-            )
+            current = None if workspace.is_unsettled else _current_manifests(plan, workspace, force)
             if current is None:
                 with workspace.claimed():
                     current = _current_manifests(plan, workspace, force)

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import duckdb
+import gymnasium
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -40,13 +41,34 @@ def test_columns_and_their_types(make):
 
 
 @pytest.mark.parametrize("compression", ["snappy", "lz4", "zstd", "gzip", "brotli", "none"])
-@pytest.mark.parametrize("env", ["Racetrack-v0", "FrozenLake-v1", "BasicEnv"])
+@pytest.mark.parametrize("env", ["Racetrack-v0", "FrozenLake-v1", "BasicEnv", "Blackjack-v1"])
 def test_pandas_duckdb_and_polars_read_equal_values(make, env, compression):
     dataset = make(env, 70, max_steps=30, output={**FILES, "compression": compression})
     ours, files = dataset.to_pandas(), f"{dataset.path}/*.parquet"
     pd.testing.assert_frame_equal(pd.read_parquet(dataset.path), ours)
+    pd.testing.assert_frame_equal(pd.read_parquet(dataset.path, engine="fastparquet"), ours)
     pd.testing.assert_frame_equal(duckdb.read_parquet(files).df(), ours)
     pd.testing.assert_frame_equal(pl.read_parquet(files).to_pandas(), ours)
+
+
+@pytest.mark.parametrize("kind", ["int8", "uint8", "int32", "uint32", "int64"])
+@pytest.mark.parametrize("bits", [1, 20, 27, 30, 63])
+def test_fastparquet_reads_whole_numbers_of_any_width(make, kind, bits):
+    class Counts(gymnasium.Env):
+        observation_space = gymnasium.spaces.Box(0, min(2**bits, np.iinfo(kind).max), (2,), kind)
+        action_space = gymnasium.spaces.Discrete(3)
+
+        def reset(self, seed=None, options=None):
+            super().reset(seed=seed)
+            return self.step(0)[0], {}
+
+        def step(self, action):
+            high = self.observation_space.high
+            return self.np_random.integers(0, high, dtype=kind, endpoint=True), 0, False, False, {}
+
+    dataset = make({"class": Counts}, 5, max_steps=60)
+    theirs = pd.read_parquet(dataset.path, engine="fastparquet")
+    pd.testing.assert_frame_equal(theirs, dataset.to_pandas())
 
 
 def test_other_readers_get_an_image_as_its_values_in_order(make):

@@ -84,3 +84,30 @@ def test_ray_writes_a_suite_to_the_store(bucket):
 def test_a_missing_bucket_is_a_clear_error(bucket):
     missing = address(bucket).replace(bucket.name, "missing")
     assert "missing" in run("generate", CONFIGS / "graph.yaml", "-o", missing, code=1).stderr
+
+
+@pytest.mark.parametrize("episodes", [50, 6400])
+def test_a_damaged_object_is_refused(bucket, episodes):
+    dataset = bg.generate({"episodes": episodes, "env": "BasicEnv"}, address(bucket), workers=1)
+    part = bucket.Object("logs/part-00000.parquet")
+    data = bytearray(part.get()["Body"].read())
+    data[len(data) // 2] ^= 64
+    part.put(Body=bytes(data))
+    for read in (dataset, bg.load(address(bucket)).select([1])):
+        with pytest.raises(bg.DatasetError, match=r"part-00000\.parquet is damaged"):
+            read.to_numpy()
+
+
+def test_names_that_differ_after_a_hash_sign_are_two_datasets(bucket):
+    for seed in (1, 2):
+        place = address(bucket).replace("logs", f"run%23{seed}")
+        made = bg.generate({"episodes": 2, "env": "Graph-v0", "seed": seed}, place, force=True)
+    assert {key.partition("/")[0] for key in keys(bucket)} == {"run#1", "run#2"}
+    assert made.path == f"s3://{bucket.name}/run%232"
+
+
+def test_a_part_too_large_for_one_copy_is_uploaded_in_pieces(bucket, monkeypatch):
+    monkeypatch.setattr("basicgym_cli.dataset.store._LARGEST_COPY", 1000)
+    config = {"episodes": 50, "env": "BasicEnv"}
+    remote, local = (bg.generate(config, out, workers=1) for out in (address(bucket), "local"))
+    assert_same_rows(remote.to_numpy(), local.to_numpy())
