@@ -37,30 +37,26 @@ def reading(name: str) -> Iterator[None]:
         raise ConfigError(message) from error
 
 
-def _saved(name: str, config: str, weights: bytes) -> Saved:
-    described = json.loads(config)
-    for key, scaler in described["config"]["params"].items():
-        statistics = scaler["params"].values() if key.endswith("_scaler") else ()
-        if None in statistics and key != "reward_scaler":
-            raise ConfigError(f"the {key} of {name} was never fitted; train the model first")
-    return Saved(name, described, weights)
-
-
 def from_file(path: Path) -> Saved:
     with reading(path.name):
         saved = PlainUnpickler(path.read_bytes()).load()
-        return _saved(path.name, saved["config"], saved["torch"])
+        return Saved(path.name, json.loads(saved["config"]), saved["torch"])
 
 
 def from_object(algo: Any) -> Saved:
     from d3rlpy.base import LearnableConfigWithShape
 
     name, weights = type(algo).__name__, io.BytesIO()
-    if getattr(algo, "impl", None) is None:
-        raise ConfigError(f"this {name} has no network; pass an algorithm after its fit()")
+    if hasattr(algo, "base_policy"):  # greedy on it would drop its noise unseen
+        raise ConfigError(f"pass this {name}'s base_policy, as the base of a policy of ours")
+    scalers = (
+        getattr(algo, f"{part}_scaler", None) for part in ("observation", "action", "reward")
+    )
+    if getattr(algo, "impl", None) is None or not all(s.built for s in scalers if s):
+        raise ConfigError(f"this {name} is not a trained algorithm; pass one after its fit()")
     algo.impl.save_model(weights)
     config = LearnableConfigWithShape(algo.impl.observation_shape, algo.action_size, algo.config)
-    return _saved(name, config.serialize(), weights.getvalue())
+    return Saved(name, json.loads(config.serialize()), weights.getvalue())
 
 
 def _registries() -> dict[type, dict[str, type]]:

@@ -38,7 +38,8 @@ class D3rlpyParams(SavedModelParams):
                 saved = d3rlpy_file.from_file(loader.file(self.path))
             else:
                 saved = d3rlpy_file.from_object(loader.load(self.path))
-        has_memory = "context_size" in saved.described["config"]["params"]
+            with d3rlpy_file.reading(saved.name):
+                has_memory = "context_size" in saved.described["config"]["params"]
         if has_memory != (self.target_return is not None):
             problem = "needs the return to aim for" if has_memory else "takes no target_return"
             kind = "a" if has_memory else "no"

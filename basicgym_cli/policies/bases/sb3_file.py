@@ -1,7 +1,6 @@
 """Opening a Stable-Baselines3 model. Its files are pickles, so this runs whatever they hold."""
 
 import base64
-import copy
 import io
 import json
 import pickle
@@ -29,11 +28,6 @@ class Agent:
         vars(self)["__name__"] = self.name  # what a stored config calls it
 
 
-def _was_normalized(attributes: dict[str, Any]) -> bool:
-    """On-policy algorithms keep raw observations only under VecNormalize. Others always do."""
-    return "gae_lambda" in attributes and attributes.get("_last_original_obs") is not None
-
-
 def _unreadable(path: Path, what: str, error: Exception) -> ConfigError:
     if isinstance(error, ImportError | AttributeError):
         return ConfigError(
@@ -43,45 +37,42 @@ def _unreadable(path: Path, what: str, error: Exception) -> ConfigError:
     return ConfigError(f"{path.name} is not {what}: {error}")
 
 
+def _agent(name: str, attributes: dict[str, Any], weights: Any, normalizer: Any) -> Agent:
+    """A new policy, from an algorithm's attributes and its policy's state dict."""
+    import torch
+
+    kind, options, observations, actions = (attributes[key] for key in _NEEDED)
+    options = options | ({"use_sde": True} if attributes.get("use_sde") else {})
+    with torch.random.fork_rng([]):
+        policy = kind(observations, actions, lambda progress: 0.0, **options)
+    policy.load_state_dict(weights)
+    # On-policy algorithms keep raw observations only under VecNormalize. Others always do.
+    was_normalized = "gae_lambda" in attributes and attributes["_last_original_obs"] is not None
+    return Agent(name, policy.eval(), normalizer, was_normalized)
+
+
 def from_file(path: Path) -> Agent:
     import torch
 
     try:
         with zipfile.ZipFile(path) as archive:
-            data, weights = json.loads(archive.read("data")), archive.read("policy.pth")
-        kind, options, observations, actions = (
-            pickle.loads(base64.b64decode(entry[":serialized:"]))
-            if ":serialized:" in entry
-            else entry
-            for entry in map(data.__getitem__, _NEEDED)
-        )
-        options = options | ({"use_sde": True} if data.get("use_sde") else {})
-        with torch.random.fork_rng([]):
-            policy = kind(observations, actions, lambda progress: 0.0, **options)
-        policy.load_state_dict(torch.load(io.BytesIO(weights), "cpu", weights_only=True))
+            attributes, weights = json.loads(archive.read("data")), archive.read("policy.pth")
+        for key in _NEEDED:
+            if pickled := attributes[key].get(":serialized:"):
+                attributes[key] = pickle.loads(base64.b64decode(pickled))
+        state = torch.load(io.BytesIO(weights), "cpu", weights_only=True)
+        return _agent(path.name, attributes, state, None)
     except Exception as error:
         raise _unreadable(path, "a model written by Stable-Baselines3's save()", error) from error
-    return Agent(path.name, policy.eval(), None, _was_normalized(data))
 
 
 def from_object(algorithm: Any) -> Agent:
     """A copy, without the env, the logger and the replay buffer, so that it can go to workers."""
-    import torch
-
-    if not hasattr(algorithm, "policy"):
-        raise ConfigError(f"pass the algorithm, such as a PPO, not a {type(algorithm).__name__}")
-    # After training, a policy holds tensors with gradients, which cannot be copied.
-    parts = [vars(part) for part in algorithm.policy.modules()]
-    parts += [vars(part["action_dist"]) for part in parts if "action_dist" in part]
-    spent = (torch.distributions.Distribution, list)
-    dropped = [
-        part.get("distribution") for part in parts if isinstance(part.get("distribution"), spent)
-    ]
-    dropped += [v for part in parts for v in part.values() if getattr(v, "grad_fn", None)]
-    policy = copy.deepcopy(algorithm.policy, {id(value): None for value in dropped})
-    normalizer = algorithm.get_vec_normalize_env()
     name = type(algorithm).__name__
-    return Agent(name, policy.cpu().eval(), normalizer, _was_normalized(vars(algorithm)))
+    if not hasattr(algorithm, "policy"):
+        raise ConfigError(f"pass the algorithm, such as a PPO, not a {name}")
+    normalizer = algorithm.get_vec_normalize_env()
+    return _agent(name, vars(algorithm), algorithm.policy.state_dict(), normalizer)
 
 
 def read_normalizer(path: Path) -> Any:
