@@ -43,6 +43,17 @@ def network(bench):
     return bench.generate(DISCRETE | {"episodes": 500_000, "behavior": behavior})
 
 
+def cartpole_network(bench):
+    """An untrained network of d3rlpy's default size, for 20 million rows."""
+    path = bench.folder / "cartpole.d3"
+    if not path.exists():
+        create = "d3rlpy.seed(0); dqn = d3rlpy.algos.DQNConfig().create(); dqn.create_impl((4,), 2)"
+        bench.python(f"import d3rlpy, sys; {create}; dqn.save(sys.argv[1])", path)
+    config = CARTPOLE | {"behavior": {**EPSILON, "base": {"type": "d3rlpy", "path": str(path)}}}
+    length = bench.generate(config | {"episodes": 10_000}).rows / 10_000  # also compiles
+    return bench.level().generate(config | {"episodes": round(20_000_000 / length)})
+
+
 def truth(bench):
     return bench.generate(DISCRETE | {"episodes": 1, "truth": {"episodes": 2_000_000}})._replace(
         rows=20_000_000
@@ -84,6 +95,8 @@ RUNS = {
     "per sample": lambda b: b.generate(custom("", 100_000)),
     "batch": lambda b: b.generate(custom("Batch", 2_000_000)),
     "network": network,
+    "cartpole network": cartpole_network,
+    "torch_vector": lambda b: b.level().peer("torch_vector", 20_000_000),
     "foreign": lambda b: b.generate(FOREIGN | {"episodes": 2140}),
     "more foreign": lambda b: b.generate(FOREIGN | {"episodes": 10_700}),
     "minari": lambda b: b.peer("minari", 1_000_000),
@@ -169,6 +182,13 @@ TARGETS = [
         "per-sample classes, 1M rows, against SCOPE-RL", "per sample", "scope continuous", speed, 20
     ),
     Target("batch classes, 20M rows, against SCOPE-RL", "batch", "scope continuous", speed, 500),
+    Target(
+        "CartPole under a 256 x 256 network, 20M rows, against torch",
+        "cartpole network",
+        "torch_vector",
+        speed,
+        2,
+    ),
     Target("a d3rlpy base, 5M rows, against SCOPE-RL", "network", "scope discrete", speed, 100),
     Target("Gymnasium's CartPole class, 1M rows, against Minari", "foreign", "minari", speed, 8),
     Target(

@@ -92,7 +92,7 @@ class Bench:
         return self.folder / name
 
     def peer(self, name, rows, folder=None):
-        python = sys.executable if name.startswith("scope_rl") else PEERS_PYTHON
+        python = sys.executable if name.startswith(("scope_rl", "torch")) else PEERS_PYTHON
         script = ROOT / "benchmarks/peers.py"
         timing, printed = _process(python, script, name, rows, folder or self.empty())
         return timing._replace(rows=int(printed.split()[-1]))

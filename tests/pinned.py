@@ -1,7 +1,7 @@
 """Prints the digest and true values of each compiled preset: `python tests/pinned.py`.
 
-Its output is stored/pinned.json, and with the argument `python` it is stored/pinned-python.json.
-A change in either needs a new DATA_VERSION and a changelog entry.
+Its output is stored/pinned.json. With `python` or `networks`, it is stored/pinned-ARGUMENT.json.
+A change in any needs a new DATA_VERSION and a changelog entry.
 """
 
 import json
@@ -21,6 +21,7 @@ CASES = {p.stem: (p, {}) for p in sorted(CONFIGS.glob("*.yaml")) if p.stem not i
 }
 # Python code, whose arithmetic here is exact, so that its bits do not depend on the CPU either.
 PYTHON_CASES = {p.stem: (p, {}) for p in sorted(PINNED.with_name("locked").glob("*.yaml"))}
+NETWORK_CASES = {p.stem: (p, {}) for p in sorted(PINNED.with_name("networks").glob("*.yaml"))}
 
 
 def results(changes=None, cases=CASES, **options):
@@ -35,4 +36,5 @@ def results(changes=None, cases=CASES, **options):
 
 
 if __name__ == "__main__":
-    print(json.dumps(results(cases=PYTHON_CASES if "python" in sys.argv else CASES), indent=2))
+    cases = {"python": PYTHON_CASES, "networks": NETWORK_CASES}.get(sys.argv[-1], CASES)
+    print(json.dumps(results(cases=cases), indent=2))

@@ -16,6 +16,7 @@ from basicgym_cli.workflows.replay import stored_digest
 from support import assert_same_rows
 
 EXPECTED = json.loads(pinned.PINNED.read_text())
+NETWORKS = json.loads(pinned.PINNED.with_name("pinned-networks.json").read_text())
 
 
 @pytest.mark.parametrize(
@@ -24,6 +25,11 @@ EXPECTED = json.loads(pinned.PINNED.read_text())
 )
 def test_pinned_digests_hold_for_any_workers_and_files(workers, output):
     assert pinned.results({"output": output}, workers=workers) == EXPECTED
+
+
+@pytest.mark.parametrize(("workers", "output"), [(1, {}), (3, {"rows_per_file": 300})])
+def test_pinned_digests_under_networks_hold(workers, output):
+    assert pinned.results({"output": output}, pinned.NETWORK_CASES, workers=workers) == NETWORKS
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -39,7 +45,8 @@ def test_a_lock_file_of_the_first_release_still_passes(name):
     assert bg.generate(config, "out", locked=True, workers=1).manifest["digest"] == locked["digest"]
 
 
-def test_pinned_digests_hold_on_an_old_cpu(tmp_path):
+@pytest.mark.parametrize(("cases", "expected"), [("presets", EXPECTED), ("networks", NETWORKS)])
+def test_pinned_digests_hold_on_an_old_cpu(tmp_path, cases, expected):
     old_cpu = {
         "NUMBA_CPU_NAME": "generic",
         "NUMBA_CACHE_DIR": str(tmp_path),
@@ -47,8 +54,8 @@ def test_pinned_digests_hold_on_an_old_cpu(tmp_path):
         "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA,-AVX512F",
         "NPY_DISABLE_CPU_FEATURES": " ".join(__cpu_dispatch__),
     }
-    printed = subprocess.check_output([sys.executable, pinned.__file__], env=os.environ | old_cpu)
-    assert json.loads(printed) == EXPECTED
+    command = [sys.executable, pinned.__file__, cases]
+    assert json.loads(subprocess.check_output(command, env=os.environ | old_cpu)) == expected
 
 
 @given(st.sampled_from(list(BUILT_IN)), st.integers(1, 300), st.integers(0, 2**63 - 1))
