@@ -2,13 +2,21 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import gymnasium
 
 from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.spaces import Field, observation_fields
 from basicgym_cli.numerics.arrays import Array
+
+
+class Visits(NamedTuple):
+    """Logged rows of a table, as int64 arrays."""
+
+    step: Array
+    state: Array
+    action: Array
 
 
 class FiniteMdp(Protocol):
@@ -26,6 +34,17 @@ class FiniteMdp(Protocol):
 
         The second number is the discounted chance that an episode outlasts them.
         """
+
+    def quantiles(self, probs: Array, gamma: float, steps: int) -> tuple[Array, int | None]:
+        """Of that policy's discounted return, and the episodes behind them if they are sampled."""
+
+    def values_at(
+        self, probs: Array, gamma: float, steps: int, visits: Visits
+    ) -> tuple[Array, Array]:
+        """That policy's Q and V at each visit, over what is left of `steps`."""
+
+    def chances_at(self, probs: Array, visits: Visits) -> Array:
+        """That policy's chance of being in each visit's state at its step."""
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,9 @@ class TrueValue(Stored):
     stderr: float
     method: Literal["exact", "monte_carlo"]
     episodes: int | None = None  # that were simulated
+    # Of the discounted return with its reward noise, at the levels 0.005, 0.015, ..., 0.995.
+    quantiles: list[float] | None = None
+    quantile_episodes: int | None = None  # that they rest on, unless they are exact
 
 
 class Coverage(Stored):

@@ -9,20 +9,22 @@ import numpy as np
 from basicgym_cli.core.contracts import Inputs, Policy
 from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.spaces import Field
-from basicgym_cli.dataset.models import (
-    TrueValue,
-)
+from basicgym_cli.dataset.models import TrueValue
 from basicgym_cli.envs.tabular.env import CHUNK_STATES
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.moments import Moments
 from basicgym_cli.numerics.noise import Noise
+from basicgym_cli.numerics.quantiles import quantiles, sketch
 from basicgym_cli.planning.batching import Batching, cuts, fixed_batching, truth_task_episodes
 from basicgym_cli.planning.setup import Setup, identity, world_identity
 from basicgym_cli.planning.sizing import fastest_lanes
 from basicgym_cli.planning.task import Receipt, Task, rolled
 from basicgym_cli.rollout.loop import begin_batch, endless, most_steps
 
-_BUILT_IN_EPISODES, _FOREIGN_EPISODES = 100_000, 1000
+# Unless `truth.episodes` is given: this many times the logs' episodes, between a least and a most.
+_TIMES_THE_LOGS = 4
+_BUILT_IN_EPISODES, _FOREIGN_EPISODES = (100_000, 4_000_000), (1000, 400_000)
+_QUANTILE_EPISODES = 1 << 18  # tasks that start later keep no returns, so that memory is bounded
 
 
 def probs_by_state(policy: Policy, spec: EnvSpec) -> Array:
@@ -37,53 +39,83 @@ def probs_by_state(policy: Policy, spec: EnvSpec) -> Array:
     return probs
 
 
-class TruthReceipt(Receipt):
-    returns: Moments  # an exact value is a sample of one
+def solved_steps(spec: EnvSpec) -> int:
+    """How far a table is followed. Without a limit, the chance of running must have died out."""
+    return spec.horizon or 10 * most_steps(spec)
+
+
+class ExactReceipt(Receipt):
+    truth: TrueValue
+
+
+class SimulatedReceipt(Receipt):
+    returns: Moments  # of expected rewards, where the env knows them
+    sketch: list[float]  # of the returns with their reward noise
 
 
 @dataclass(frozen=True)
 class Exact(Task):
-    receipt_type = TruthReceipt
+    receipt_type = ExactReceipt
     policy: str
 
-    def work(self, setup: Setup) -> TruthReceipt:
+    def work(self, setup: Setup) -> ExactReceipt:
         spec = setup.env.spec
         assert spec.mdp
         probs = probs_by_state(setup.policies[self.policy], spec)
-        # Without a limit, go on for as long as the chance of running keeps shrinking to nothing.
-        steps = spec.horizon or 10 * most_steps(spec)
-        value, unfinished = spec.mdp.value(probs, setup.config.gamma, steps)
+        gamma, steps = setup.config.gamma, solved_steps(spec)
+        value, unfinished = spec.mdp.value(probs, gamma, steps)
         if unfinished > 1e-15 and not spec.horizon:
             raise endless(steps)
-        return TruthReceipt(returns=Moments.of(np.array([value])))
+        levels, sampled = spec.mdp.quantiles(probs, gamma, steps)
+        truth = TrueValue(
+            value=value,
+            stderr=0.0,
+            method="exact",
+            quantiles=list(levels),
+            quantile_episodes=sampled,
+        )
+        return ExactReceipt(truth=truth)
 
 
 @dataclass(frozen=True)
 class Simulated(Task):
-    receipt_type = TruthReceipt
+    receipt_type = SimulatedReceipt
     policy: str
     episodes: range
     batching: Batching
 
-    def work(self, setup: Setup) -> TruthReceipt:
+    def work(self, setup: Setup) -> SimulatedReceipt:
         env, policy = setup.env, setup.policies[self.policy]
-        reward = "expected_reward" if env.spec.expected_reward == "exact" else "reward"
-        fields, length = [Field(reward, (), "float64")], env.spec.horizon or 100
+        is_kept, gamma = self.episodes.start < _QUANTILE_EPISODES, setup.config.gamma
+        mean = "expected_reward" if env.spec.expected_reward == "exact" else "reward"
+        names = dict.fromkeys([mean, "reward"] if is_kept else [mean])
+        fields, length = [Field(name, (), "float64") for name in names], env.spec.horizon or 100
         batches = rolled(env, policy, None, self.episodes, self.batching, fields, length)
-        returns = np.concatenate([tape.discounted_sums(setup.config.gamma) for _, tape in batches])
-        return TruthReceipt(returns=Moments.of(returns))
+        sums = np.hstack(
+            [[tape.discounted_sums(gamma, i) for i in range(len(fields))] for _, tape in batches]
+        )
+        kept = list(sketch(sums[-1])) if is_kept else []
+        return SimulatedReceipt(returns=Moments.of(sums[0]), sketch=kept)
 
 
-def _tasks(setup: Setup, name: str, policy: Policy, key: str) -> list[Task]:
-    env, truth = setup.env, setup.config.truth
+def _episodes(setup: Setup, policy: Policy) -> int | None:
+    """How many episodes a policy's value is simulated on. None if it is exact."""
+    config, is_foreign = setup.config, (setup.env.mode & policy.mode).keeps_instances
+    if setup.env.spec.mdp and policy.family.markov:
+        return None
+    least, most = _FOREIGN_EPISODES if is_foreign else _BUILT_IN_EPISODES
+    usual = min(max(_TIMES_THE_LOGS * config.episodes, least), most)
+    return (config.truth and config.truth.episodes) or usual
+
+
+def _tasks(setup: Setup, name: str, episodes: int | None, key: str) -> list[Task]:
+    env, policy = setup.env, setup.policies[name]
     length = env.spec.horizon or 1000
-    if env.spec.mdp and policy.family.markov:
+    if episodes is None:
+        assert env.spec.mdp
         return [Exact(key, setup.job, len(env.spec.mdp.states), name)]
-    episodes = (truth and truth.episodes) or (
-        _FOREIGN_EPISODES if (env.mode & policy.mode).keeps_instances else _BUILT_IN_EPISODES
-    )
     batch = fixed_batching(env, policy, episodes)
-    batch = batch or Batching(fastest_lanes(env, policy, 8 * length), 1)
+    batch = batch or Batching(fastest_lanes(env, policy, 16 * length), 1)
     size = truth_task_episodes(env, episodes)
     return [
         Simulated(f"{key}-{part.start}", setup.job, len(part) * length, name, part, batch)
@@ -107,17 +139,28 @@ class Truths:
         if not config.wants_truth:
             return {}
         for name, params in {"behavior": config.behavior, **config.targets}.items():
-            question = (world_identity(config), identity((params, config.gamma, config.truth)))
+            episodes = _episodes(setup, setup.policies[name])
+            question = (world_identity(config), identity((params, config.gamma, episodes)))
             if question not in self._by_question:
                 key = f"truth-{len(self._by_question)}"
-                self._by_question[question] = _tasks(setup, name, setup.policies[name], key)
+                self._by_question[question] = _tasks(setup, name, episodes, key)
             asked[name] = self._by_question[question]
         return asked
 
 
 def true_value(tasks: Sequence[Task], receipts: Mapping[str, Any]) -> TrueValue:
     """One policy's value, from the receipts of the tasks that `Truths.ask` gave for it."""
-    total = Moments.pooled([receipts[task.key].returns for task in tasks])
     if isinstance(tasks[0], Exact):
-        return TrueValue(value=total.mean, stderr=0.0, method="exact")
-    return TrueValue(value=total.mean, stderr=total.stderr, method="monte_carlo", episodes=total.n)
+        return receipts[tasks[0].key].truth
+    done: list[SimulatedReceipt] = [receipts[task.key] for task in tasks]
+    total, kept = Moments.pooled([one.returns for one in done]), [one for one in done if one.sketch]
+    points = np.concatenate([one.sketch for one in kept])
+    weights = np.concatenate([[one.returns.n / len(one.sketch)] * len(one.sketch) for one in kept])
+    return TrueValue(
+        value=total.mean,
+        stderr=total.stderr,
+        method="monte_carlo",
+        episodes=total.n,
+        quantiles=list(quantiles(points, weights)),
+        quantile_episodes=sum(one.returns.n for one in kept),
+    )

@@ -111,12 +111,11 @@ class Tape:
         self._cursors = np.array(self._starts)
         self.lengths: Array = ends[LENGTH]
 
-    def discounted_sums(self, gamma: float) -> Array:
-        """Each episode's discounted sum of the tape's first field."""
+    def discounted_sums(self, gamma: float, field: int = 0) -> Array:
+        """Each episode's discounted sum of one of the tape's fields."""
         sums = np.empty(len(self.lengths))
-        _discounted_sums(
-            self.lengths, self._ends[STAY], self._cursors, self._buffers[0][0], gamma, sums
-        )
+        cursors, values = self._cursors.copy(), self._buffers[field][0]
+        _discounted_sums(self.lengths, self._ends[STAY], cursors, values, gamma, sums)
         return sums
 
     def read(self, episodes: range) -> tuple[Rows, Array]:

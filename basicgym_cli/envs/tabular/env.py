@@ -14,9 +14,11 @@ from basicgym_cli.core.contracts import (
     Start,
     Step,
 )
-from basicgym_cli.core.env_spec import EnvSpec
+from basicgym_cli.core.env_spec import EnvSpec, Visits
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.core.spaces import Field
+from basicgym_cli.envs.tabular import by_step
+from basicgym_cli.envs.tabular.returns import return_quantiles
 from basicgym_cli.envs.tabular.table import (
     RESTART,
     Table,
@@ -98,6 +100,17 @@ class Tabular(BatchEnv):
 
     def value(self, probs: Array, gamma: float, steps: int) -> tuple[float, float]:
         return policy_value(self.table, self.states, probs, gamma, steps)
+
+    def quantiles(self, probs: Array, gamma: float, steps: int) -> tuple[Array, int | None]:
+        return return_quantiles(self.table, self.states, probs, gamma, steps, self._reward_std)
+
+    def values_at(
+        self, probs: Array, gamma: float, steps: int, visits: Visits
+    ) -> tuple[Array, Array]:
+        return by_step.values_at(self.table, self.states, probs, gamma, steps, visits)
+
+    def chances_at(self, probs: Array, visits: Visits) -> Array:
+        return by_step.chances_at(self.table, self.states, probs, visits)
 
     def locate(self, obs: Array) -> Array:
         return obs[0].astype(np.int64, copy=False)

@@ -1,0 +1,163 @@
+"""The distribution of a policy's discounted return on a table: enumerated, or else sampled."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from basicgym_cli.envs.tabular.table import RESTART, Table, outcomes
+from basicgym_cli.numerics import noise as streams
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.jit import inlined, kernel
+from basicgym_cli.numerics.noise import Noise
+from basicgym_cli.numerics.quantiles import normal_mixture_quantiles, quantiles
+
+# Enumerating gives up past this many outcomes, in one step or in all. A step itself counts as 1000.
+_STEP_OUTCOMES, _ALL_OUTCOMES, _STEP_COST = 1 << 18, 1 << 22, 1000
+_NOISY_RETURNS = 1 << 12  # each is a normal, which every pass of the bisection must sum
+_NEGLIGIBLE = 1e-15  # a chance, or a discount
+# Sampling stops at the first of these two, but not before the third.
+_MOST_EPISODES, _MOST_STEPS, _FEWEST_EPISODES = 100_000, 1 << 22, 200
+
+
+class _Paths(NamedTuple):
+    """Unfinished episodes, merged where they agree in their state and in their return so far."""
+
+    state: Array
+    gain: Array
+    chance: Array
+
+
+class Returns(NamedTuple):
+    """Returns without reward noise, with their chances and their sums of squared discounts."""
+
+    gain: Array
+    chance: Array
+    exposure: Array
+
+
+def _merged(paths: _Paths) -> _Paths:
+    """Sums that differ only by the order of their terms count as one."""
+    gains, which = np.unique(paths.gain, return_inverse=True)
+    is_new = np.diff(gains, prepend=-np.inf) > 1e-13 * np.abs(gains).max(initial=0)
+    gains, which = gains[is_new], (is_new.cumsum() - 1)[which]
+    keys, path = np.unique(paths.state.astype(np.int64) * len(gains) + which, return_inverse=True)
+    state, level = np.divmod(keys, max(len(gains), 1))
+    return _Paths(state, gains[level], np.bincount(path, paths.chance))
+
+
+def _spelt_out(first: Array, counts: Array) -> Array:
+    """The ranges that begin at `first`, one after another."""
+    return np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
+
+
+def _restarted(table: Table, paths: _Paths) -> _Paths | None:
+    """With RESTART replaced by each start state. None if that makes too many."""
+    again, count = paths.state == RESTART, len(table.starts)
+    if not again.any():
+        return paths
+    if again.sum() * count > _STEP_OUTCOMES:
+        return None
+    started = (
+        np.tile(table.starts, again.sum()),
+        paths.gain[again].repeat(count),
+        np.outer(paths.chance[again], table.start_probs).ravel(),
+    )
+    return _Paths(*(np.append(old[~again], new) for old, new in zip(paths, started, strict=True)))
+
+
+def _enumerated(
+    table: Table, states: Array, probs: Array, gamma: float, steps: int
+) -> Returns | None:
+    """Every return that the policy can get. None if there are too many."""
+    paths: _Paths | None = _Paths(table.starts, np.zeros(len(table.starts)), table.start_probs)
+    ended, discount, exposure, work = [], 1.0, 0.0, 0
+    for step in range(steps):
+        if paths is None or len(paths.state) * table.n_actions > 4 * _STEP_OUTCOMES:
+            return None
+        taking = paths.chance[:, None] * probs[states.searchsorted(paths.state)]
+        path, action = np.nonzero(taking > _NEGLIGIBLE)
+        pair = paths.state[path].astype(np.int64) * table.n_actions + action
+        first, stop = table.first[pair].astype(np.int64), table.first[pair + 1].astype(np.int64)
+        counts = stop - first
+        work += counts.sum() + _STEP_COST
+        if counts.sum() > _STEP_OUTCOMES or work > _ALL_OUTCOMES:
+            return None
+        outcome = _spelt_out(first, counts)
+        chance, reward, ends = table.kinds[table.kind[outcome]].T
+        chance = chance * taking[path, action].repeat(counts)
+        gain = paths.gain[path].repeat(counts) + discount * reward
+        discount, exposure = discount * gamma, exposure + discount * discount
+        is_over = (ends != 0) | (step + 1 == steps) | (discount < _NEGLIGIBLE)
+        over, going = is_over & (chance > 0), ~is_over & (chance > 0)
+        done = _merged(_Paths(np.zeros(over.sum()), gain[over], chance[over]))
+        ended.append((done.gain, done.chance, np.full(len(done.gain), exposure)))
+        if not going.any():
+            break
+        later = _Paths(table.successor[outcome[going]], gain[going], chance[going])
+        paths = _restarted(table, _merged(later))
+    return Returns(*map(np.concatenate, zip(*ended, strict=True)))
+
+
+@inlined
+def _pick(chances: Array, u: float) -> int:
+    chosen = 0
+    for i in range(len(chances)):
+        chosen = i if (chances[i] > 0) & (u >= 0) else chosen
+        u -= chances[i]
+    return chosen
+
+
+@kernel
+def _sample(
+    table: Table,
+    row_of: Array,
+    probs: Array,
+    gamma: float,
+    steps: int,
+    rng: np.random.Generator,
+    out: Array,
+) -> int:
+    """Fill `out` with the gains and exposures of some episodes, and return how many."""
+    taken = 0
+    for episode in range(out.shape[1]):
+        if taken > _MOST_STEPS and episode >= _FEWEST_EPISODES:
+            return episode
+        state, discount = RESTART, 1.0
+        for _ in range(steps):
+            if state == RESTART:
+                state = table.starts[_pick(table.start_probs, rng.random())]
+            action, u, chosen = (
+                _pick(probs[row_of[state]], rng.random()),
+                rng.random(),
+                np.uint32(0),
+            )
+            for k in outcomes(table, state, action):
+                chance = table.kinds[table.kind[k], 0]
+                chosen = np.uint32(k) if (chance > 0) & (u >= 0) else chosen
+                u -= chance
+            kind, state = table.kind[chosen], table.successor[chosen]
+            out[0, episode] += discount * table.kinds[kind, 1]
+            out[1, episode] += discount * discount
+            discount, taken = discount * gamma, taken + 1
+            if table.kinds[kind, 2] or discount < _NEGLIGIBLE:
+                break
+    return out.shape[1]
+
+
+def return_quantiles(
+    table: Table, states: Array, probs: Array, gamma: float, steps: int, reward_std: float
+) -> tuple[Array, int | None]:
+    """As `FiniteMdp.quantiles`. Each reward has normal noise of `reward_std`."""
+    found = _enumerated(table, states, probs, gamma, steps)
+    if found and not reward_std:
+        return quantiles(found.gain, found.chance), None
+    if found and len(found.gain) <= _NOISY_RETURNS:
+        stds = reward_std * np.sqrt(found.exposure)
+        return normal_mixture_quantiles(found.gain, stds, found.chance), None
+    row_of, sampled = np.zeros(table.n_states, np.int32), np.zeros((2, _MOST_EPISODES))
+    row_of[states] = np.arange(len(states))
+    rng = np.random.Generator(np.random.PCG64(0))
+    count = _sample(table, row_of, probs, gamma, steps, rng, sampled)
+    gain, exposure = sampled[:, :count]
+    noise = Noise(None, np.arange(count)).normal(streams.REWARD, 1)[0]
+    return quantiles(gain + reward_std * np.sqrt(exposure) * noise, np.ones(count)), count
