@@ -44,6 +44,7 @@ def list_all() -> None:
     others = {
         "any other id": "from Gymnasium's or gym's registry; FrozenLake, "
         "Taxi and CliffWalking get exact values",
+        "table": "your own transitions and rewards, from an .npz file; exact values",
         "moog": "a MOOG game",
         "{class: REF}": "your own Gymnasium, gym, dm_env or SimpleEnv environment",
     }

@@ -8,7 +8,7 @@ from basicgym_cli.config import sweep
 from basicgym_cli.config.model import Config
 from basicgym_cli.core.params import Params, imported, listed
 from basicgym_cli.core.types import Json
-from basicgym_cli.envs.params import MOOG, REGISTERED, USER_CLASS
+from basicgym_cli.envs.params import FROM_FILES, REGISTERED, USER_CLASS
 from basicgym_cli.envs.registry import BUILT_IN
 from basicgym_cli.policies.params import BASES, POLICIES
 from basicgym_cli.usercode.loader import Code
@@ -36,7 +36,8 @@ def env_models() -> dict[type[Params], list[str]]:
     models: dict[type[Params], list[str]] = {}
     for env_id, entry in BUILT_IN.items():
         models.setdefault(imported(f"envs.{entry.params}"), []).append(env_id)
-    return models | {imported(MOOG): ["moog"], imported(USER_CLASS): [], imported(REGISTERED): []}
+    models |= {imported(at): [env_id] for env_id, at in FROM_FILES.items()}
+    return models | {imported(USER_CLASS): [], imported(REGISTERED): []}
 
 
 def json_schema() -> Json:
@@ -52,7 +53,10 @@ def json_schema() -> Json:
     for model, ids in envs.items():
         if ids:
             defs[model.__name__]["properties"]["id"]["enum"] = ids
-    taken = {"properties": {"id": {"enum": [*BUILT_IN, "moog"]}}, "not": {"required": ["backend"]}}
+    taken = {
+        "properties": {"id": {"enum": [*BUILT_IN, *FROM_FILES]}},
+        "not": {"required": ["backend"]},
+    }
     defs[imported(REGISTERED).__name__]["not"] = taken
     any_id = {"anyOf": [{"enum": list(BUILT_IN)}, {"type": "string"}]}
     defs["EnvParams"] = {"anyOf": [any_id, *map(_ref, envs)]}

@@ -29,6 +29,9 @@ class FiniteMdp(Protocol):
     def observe(self, states: Array) -> Array:
         """Their observations, as (component, state)."""
 
+    def mask(self, states: Array) -> Array | None:
+        """Their legal actions, as (action, state). None if the env has no masks."""
+
     def value(self, probs: Array, gamma: float, steps: int) -> tuple[float, float]:
         """The value of the policy `probs`, shaped (state, action) over `states`, within `steps`.
 

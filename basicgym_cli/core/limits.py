@@ -13,6 +13,8 @@ EPISODE_BYTES = 2 << 30  # an episode is held in memory whole
 TRACK_CELLS = 10_000
 TRACK_BYTES = 1 << 20
 GRAPH_HORIZON = 1_000_000
+TABLE_TRANSITIONS = 20_000_000  # those that are possible
+ARRAY_NUMBERS = 2_000_000_000  # in one array of a user's file
 SWEEP_DATASETS = 10_000
 WORKERS = 1024
 

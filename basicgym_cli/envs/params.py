@@ -24,21 +24,37 @@ class EnvParams(Params):
     def build(self, loader: Loader, request: EnvRequest) -> BatchEnv: ...
 
 
-class BuiltInParams(EnvParams):
+class NativeParams(EnvParams):
+    """An env that runs on our own engine."""
+
+    @abstractmethod
+    def native(self, loader: Loader, request: EnvRequest) -> BatchEnv:
+        """The env, with its own time limit."""
+
+    def build(self, loader: Loader, request: EnvRequest) -> BatchEnv:
+        env = self.native(loader, request)
+        env.spec = replace(env.spec, time_limit=request.max_steps or env.spec.time_limit)
+        return env
+
+
+class BuiltInParams(NativeParams):
     id: str = key("The env's id.")
 
     @abstractmethod
     def rules(self, loader: Loader) -> BatchEnv:
-        """The env. `build` gives it the registry's time limit, unless it sets its own."""
+        """The env. It gets the registry's time limit, unless it sets its own."""
 
-    def build(self, loader: Loader, request: EnvRequest) -> BatchEnv:
+    def native(self, loader: Loader, request: EnvRequest) -> BatchEnv:
         env = self.rules(loader)
-        limit = request.max_steps or env.spec.time_limit or BUILT_IN[self.id].time_limit
-        env.spec = replace(env.spec, time_limit=limit)
+        env.spec = replace(env.spec, time_limit=env.spec.time_limit or BUILT_IN[self.id].time_limit)
         return env
 
 
-MOOG = "envs.adapters.moog:MoogParams"
+# Ids that need further keys, and so have no Gymnasium id.
+FROM_FILES = {
+    "table": "envs.tabular.user_table:UserTableParams",
+    "moog": "envs.adapters.moog:MoogParams",
+}
 USER_CLASS = "envs.adapters.user_class:UserClassParams"
 REGISTERED = "envs.adapters.registered:RegisteredParams"
 
@@ -51,8 +67,8 @@ def parse_env(data: Any) -> EnvParams:
         kind = USER_CLASS
     elif not isinstance(data.get("id"), str):
         raise ConfigError("an env needs `id` (see `basicgym list`) or `class`", "id")
-    elif data["id"].lower() == "moog":
-        kind, data = MOOG, {**data, "id": "moog"}
+    elif (name := data["id"].lower()) in FROM_FILES:
+        kind, data = FROM_FILES[name], {**data, "id": name}
     elif (env_id := built_in_id(data["id"])) and "backend" not in data:
         entry = BUILT_IN[env_id]
         kind, data = f"envs.{entry.params}", {**entry.defaults, **data, "id": env_id}

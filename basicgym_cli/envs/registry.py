@@ -48,6 +48,13 @@ BUILT_IN = {
     "Graph-v0": Entry(
         "tabular.graph:GraphParams", None, "the COBS benchmark's chain; exact values"
     ),
+    "Graph-MC-v0": Entry(
+        "tabular.graph_mc:GraphMcParams", 250, "the COBS benchmark's long walk; exact values"
+    ),
+    "Gridworld-v0": Entry(
+        "tabular.gridworld:GridworldParams", 25, "the COBS benchmark's grid; exact values"
+    ),
+    "Garnet-v0": Entry("tabular.garnet:GarnetParams", 50, "a random table; exact values"),
     "Sepsis-v0": Entry("tabular.sepsis:SepsisParams", 20, "treat a septic patient; exact values"),
 }
 

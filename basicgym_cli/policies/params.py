@@ -23,6 +23,7 @@ POLICIES = {
     "gaussian": "policies.gaussian:GaussianParams",
     "greedy": "policies.greedy:GreedyParams",
     "sample": "policies.sample:SampleParams",
+    "table": "policies.table:TablePolicyParams",
     "python": "policies.python:PythonPolicyParams",
 }
 BASES = {
@@ -31,10 +32,11 @@ BASES = {
     "d3rlpy": "policies.bases.d3rlpy_model:D3rlpyParams",
     "sb3": "policies.bases.sb3_model:Sb3Params",
     "onnx": "policies.bases.onnx_model:OnnxParams",
+    "table": "policies.table:TableBaseParams",
     "python": "policies.python:PythonBaseParams",
 }
 _BASE_OF_PACKAGE = {"d3rlpy": "d3rlpy", "stable_baselines3": "sb3", "torch": "python"}
-_BASE_OF_SUFFIX = {"d3": "d3rlpy", "zip": "sb3", "onnx": "onnx"}
+_BASE_OF_SUFFIX = {"d3": "d3rlpy", "zip": "sb3", "onnx": "onnx", "npy": "table"}
 _SHORT_FOR = {"random": {"type": "uniform"}, "expert": {"type": "greedy", "base": "expert"}}
 
 

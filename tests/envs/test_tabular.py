@@ -1,7 +1,5 @@
 """The tabular engine and its exact values, against plain versions and closed forms."""
 
-from collections import Counter
-
 import gymnasium
 import numpy as np
 import pytest
@@ -11,10 +9,11 @@ from scipy import stats
 
 import basicgym_cli as bg
 from basicgym_cli.envs.tabular.track_file import SHIPPED
-from plain_tasks import PlainGraph, PlainGymTable, PlainRacetrack, value
+from plain_tasks import PlainGraph, PlainGymTable, PlainRacetrack, assert_follows, truth, value
 from support import EPSILON, ref, returns
 
 SMALL_TRACK = "1 0 0 0 3\n1 0 0 1 1\n0 0 0 1 1\n2 2 0 1 1\n"
+COAST = {"type": "categorical", "probs": [0, 0, 0, 0, 1, 0, 0, 0, 0]}
 STRAIGHT = "2 " + "0 " * 120 + "3\n"  # long enough to reach the speed limit
 
 
@@ -25,30 +24,6 @@ def newest(name):
 def racetrack(tmp_path, text, slip=0.2):
     (tmp_path / "track.txt").write_text(text)
     return {"id": "Racetrack-v0", "track": "track.txt", "slip": slip}, PlainRacetrack(text, slip)
-
-
-def assert_follows(rows, task):
-    """Each logged step is possible, and the outcomes are as frequent as they should be."""
-    obs, following = (
-        rows[name].reshape(len(rows[name]), -1).tolist() for name in ("obs", "next_obs")
-    )
-    rng, transformed = np.random.default_rng(0), []
-    for i, action in enumerate(rows["action"].tolist()):
-        chances = Counter()
-        for chance, *outcome in task.outcomes(tuple(obs[i]), action):
-            chances[tuple(outcome)] += chance
-        logged = tuple(following[i]), rows["reward"][i], rows["terminated"][i]
-        assert chances[logged] > 0, (obs[i], action, logged)
-        below = sum(chance for outcome, chance in chances.items() if outcome < logged)
-        transformed.append(below + rng.random() * chances[logged])
-        assert rows["step"][i] or tuple(obs[i]) in task.starts
-    assert stats.kstest(transformed, "uniform").pvalue > 1e-3
-
-
-def truth(dataset, name="behavior"):
-    found = dataset.manifest["true_values"][name]
-    assert (found["method"], found["stderr"]) == ("exact", 0)
-    return found["value"]
 
 
 @pytest.mark.parametrize("track", ["bend", "hairpin", "straight"])
@@ -72,13 +47,6 @@ def test_gymnasium_tables_are_sampled_and_valued(make, name):
     dataset = make(newest(name), 200, max_steps=30, gamma=0.9, truth={})
     assert_follows(dataset.to_numpy(), plain)
     assert truth(dataset) == pytest.approx(value(plain, 0.9, 30, lambda _, q: np.mean(q)), abs=1e-9)
-
-
-def test_sepsis_has_the_published_values(make):
-    physician = {**EPSILON, "epsilon": 0.4 / 7}
-    dataset = make("Sepsis-v0", targets={"best": "expert", "physician": physician})
-    found = [truth(dataset, name) for name in ("behavior", "best", "physician")]
-    assert found == pytest.approx([-0.716435, 0.561363, 0.463823], abs=1e-6)
 
 
 def test_a_wrapped_table_env_is_stepped_not_solved(make):
@@ -126,6 +94,23 @@ def test_racetracks_exact_value_agrees_with_simulation(make, track):
     )
     sample = returns(dataset.to_numpy(["episode", "step", "reward"]), 0.98)
     assert sample.mean() == pytest.approx(truth(dataset), abs=4 * stats.sem(sample))
+
+
+@pytest.mark.parametrize(
+    ("policy", "gamma", "steps"),
+    [
+        ("uniform", 1, 1000),
+        (EPSILON, 0.99, 1000),
+        (EPSILON, 1, 7),
+        ("greedy", 0, 5),
+        (COAST, 1, 300),
+    ],
+)
+def test_a_large_track_is_valued_as_a_small_one_is(make, monkeypatch, policy, gamma, steps):
+    config = {"behavior": policy, "gamma": gamma, "max_steps": steps, "truth": {}}
+    stepped = truth(make("Racetrack-v0", 1, **config))
+    monkeypatch.setattr("basicgym_cli.envs.tabular.racetrack._MANY_STATES", 0)
+    assert truth(make("Racetrack-v0", 1, **config)) == pytest.approx(stepped, rel=1e-10)
 
 
 def test_a_policy_that_never_ends_asks_for_max_steps(make):

@@ -78,17 +78,26 @@ def _advance(
 
 
 class Tabular(BatchEnv):
-    """The observation is the state's index, unless a subclass rewrites `observe` and `locate`."""
+    """The observation is the state's index, unless a subclass rewrites `observe` and `locate`.
 
-    def __init__(self, table: Table, reward_std: float = 0.0) -> None:
+    Only a `masked` table may have illegal actions.
+    """
+
+    observes_state = True  # False if states share an observation, so that `locate` cannot tell
+
+    def __init__(self, table: Table, reward_std: float = 0.0, masked: bool = False) -> None:
         self.table, self._reward_std = table, reward_std
         self._cumulative = np.cumsum(table.start_probs)
         self.spec = EnvSpec(
             spaces.Discrete(table.n_states),
             Actions(spaces.Discrete(table.n_actions)),
             state_field=Field("state", (1,), "int64"),
+            masked=masked,
             mdp=self,
         )
+        self._legal = None
+        if masked:
+            self._legal = np.diff(table.first).reshape(table.n_states, -1).T.astype(np.bool_, "C")
 
     @functools.cached_property
     def states(self) -> Array:
@@ -97,6 +106,9 @@ class Tabular(BatchEnv):
 
     def observe(self, states: Array) -> Array:
         return states[None].astype(np.int64)
+
+    def mask(self, states: Array) -> Array | None:
+        return None if self._legal is None else self._legal.take(states, axis=1)
 
     def value(self, probs: Array, gamma: float, steps: int) -> tuple[float, float]:
         return policy_value(self.table, self.states, probs, gamma, steps)
@@ -131,7 +143,7 @@ class Tabular(BatchEnv):
         if start is None:
             start = np.empty((1, len(noise.episodes)), np.int64)
             _start(self.table, self._cumulative, noise.uniform(streams.START, 1)[0], start[0])
-        return Start(start, (self.observe(start[0]),))
+        return Start(start, (self.observe(start[0]),), self.mask(start[0]))
 
     def step(self, state: Array, action: Array, noise: Noise) -> Step:
         rewards, terminated = np.empty((2, len(action))), np.empty(len(action), np.bool_)
@@ -139,7 +151,8 @@ class Tabular(BatchEnv):
         _advance(self.table, self._cumulative, state[0], action, u, rewards, terminated)
         if self._reward_std:
             rewards[0] += self._reward_std * noise.normal(streams.REWARD, 1)[0]
-        return Step((self.observe(state[0]),), rewards[0], terminated, rewards[1])
+        obs, mask = (self.observe(state[0]),), self.mask(state[0])
+        return Step(obs, rewards[0], terminated, rewards[1], mask=mask)
 
     @functools.cached_property
     def _optimal(self) -> Base:

@@ -11,6 +11,7 @@ from basicgym_cli.numerics.jit import inlined, kernel
 RESTART = -1  # as a successor: go on from a freshly drawn start state
 EXPERT_DISCOUNT = 0.99
 _TIE = 1e-9
+_MOST_SWEEPS = 10_000  # far past convergence; huge rewards can leave a last bit flipping
 
 
 class Table(NamedTuple):
@@ -141,8 +142,9 @@ def _improve(table: Table, states: Array, values: Array) -> float:
 
 def optimal_values(table: Table, states: Array) -> Array:
     values = np.zeros(table.n_states + 1)
-    while _improve(table, states, values) > 1e-14:
-        pass
+    for _ in range(_MOST_SWEEPS):
+        if _improve(table, states, values) <= 1e-14:
+            break
     return values
 
 
