@@ -31,14 +31,10 @@ def inspect(path: DatasetPath, as_json: AsJson = False) -> None:
         for entry in document["datasets"]:
             entry |= {
                 key: manifests[entry["name"]].document[key]
-                for key in ("spaces", "summary", "true_values", "coverage")
+                for key in ("spaces", "summary", "true_values", "coverage", "findings")
+                if key in manifests[entry["name"]].document
             }
-        shared = [
-            row
-            for row, *others in zip(*map(tables.overview, manifests.values()), strict=True)
-            if others.count(row) == len(others)
-        ]
-        parts = [shared, tables.suite_overview(manifests)]
+        parts = [tables.shared_overview(list(manifests.values())), tables.suite_overview(manifests)]
     if as_json:
         show_json(document)
     else:

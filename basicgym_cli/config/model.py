@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
 
 from basicgym_cli.core import limits
-from basicgym_cli.core.errors import ConfigError
+from basicgym_cli.core.errors import ConfigError, nearest
 from basicgym_cli.core.params import (
     AnyCase,
     Count,
@@ -17,11 +17,22 @@ from basicgym_cli.core.params import (
     Steps,
     key,
     listed,
+    optional_key,
 )
 from basicgym_cli.envs.params import EnvParams, parse_env
 from basicgym_cli.policies.params import AnyPolicy
 
-Extra = Annotated[Literal["state", "expected_reward", "info"], AnyCase]
+_EXTRAS = ("state", "expected_reward", "info")
+
+
+def _extra(name: Any) -> Any:
+    kind, dot, info_key = str(name).partition(".")
+    if kind.lower() not in _EXTRAS or (dot and not (kind.lower() == "info" and info_key)):
+        raise ConfigError(f"cannot record {name!r:.60}. {nearest(name, [*_EXTRAS, 'info.KEY'])}")
+    return kind.lower() + dot + info_key
+
+
+Extra = Annotated[str, BeforeValidator(_extra)]
 
 
 class Truth(Params):
@@ -62,14 +73,22 @@ class Config(Params):
     truth: Truth | None = key(
         "Asks for true values. They are also computed when there are targets.", None
     )
-    record: Annotated[list[Extra], BeforeValidator(listed)] = key("Extra columns.", [])
+    record: Annotated[list[Extra], BeforeValidator(listed)] = key(
+        "Extra columns: state, expected_reward, info, or info.KEY for one key of it.", []
+    )
+    inputs: Annotated[list[str], BeforeValidator(listed)] = optional_key(
+        "Files and folders that decide the rows, beyond those that Python is seen to open.", []
+    )
+    unchecked: bool = optional_key(
+        "Publish even if the checks find your code unsound. The findings are stored.", False
+    )
     output: Output = key("File settings.", {}, validate_default=True)
 
     @model_validator(mode="before")
     @classmethod
     def _fill_empty_sections(cls, data: Any) -> Any:
         """A heading whose lines are all commented out reads as null."""
-        empty: dict[str, Any] = {"targets": {}, "record": [], "output": {}}
+        empty: dict[str, Any] = {"targets": {}, "record": [], "inputs": [], "output": {}}
         return (
             {k: empty.get(k) if v is None else v for k, v in data.items()}
             if isinstance(data, dict)
@@ -94,6 +113,11 @@ class Config(Params):
     @classmethod
     def _in_one_order(cls, record: list[str]) -> list[str]:
         return sorted(set(record))
+
+    @property
+    def info_keys(self) -> tuple[str, ...]:
+        """Those that `record` names one by one."""
+        return tuple(name.removeprefix("info.") for name in self.record if name.startswith("info."))
 
     @property
     def wants_truth(self) -> bool:

@@ -63,6 +63,14 @@ class RepeatBatch(Exception):
     """The env has learnt something about its code, and the batch must be rolled again."""
 
 
+class UserObject(NamedTuple):
+    """An instance or a function of the user's."""
+
+    name: str
+    instance: Any
+    decides: str | None = None  # the column, if it is one part of an env
+
+
 class Component:
     """An env, a policy or a base. One that is built on others lists them in `parts`."""
 
@@ -89,6 +97,20 @@ class Component:
         for part in self.parts:
             part.close()
 
+    def renew(self) -> None:
+        """As `close`, but instances that are costly to build may stay."""
+        for part in self.parts:
+            part.renew()
+
+    def user_objects(self) -> list[UserObject]:
+        """The user's code that it runs, for the checks to name and to look into."""
+        return [found for part in self.parts for found in part.user_objects()]
+
+    def separate_noise(self, on: bool) -> None:
+        """While on, no episode's draws depend on another's, even from a generator they share."""
+        for part in self.parts:
+            part.separate_noise(on)
+
 
 class BatchEnv(Component, ABC):
     """An environment's rules. The loop keeps the books: steps, time limits, finished lanes."""
@@ -114,6 +136,10 @@ class BatchEnv(Component, ABC):
         if len(start) != size or not np.isfinite(start).all():
             raise ConfigError(f"start_state must be {size} finite numbers", "start_state")
         return start
+
+    def contradictions(self, state: Array, action: Array) -> list[str]:
+        """Where the user has written one rule twice, how the two disagree on these lanes."""
+        return []
 
     def expert(self) -> Base:
         """The env's own good controller."""

@@ -13,6 +13,8 @@ class RunMode:
     thread_safe: bool = True  # threads may share it; otherwise workers are processes
     keeps_instances: bool = False  # holds a Python object per lane, which is slow to build and step
     lane_values: int = 0  # numbers that it works on per lane, so that batches can fit the cache
+    most_instances: int | None = None  # that fit in memory at once, if they are large
+    builds_slowly: bool = False  # by the clock, so it may decide nothing that changes a row
 
     @property
     def batch_invariant(self) -> bool:
@@ -24,6 +26,8 @@ class RunMode:
             self.thread_safe and other.thread_safe,
             self.keeps_instances or other.keeps_instances,
             max(self.lane_values, other.lane_values),
+            min(filter(None, [self.most_instances, other.most_instances]), default=None),
+            self.builds_slowly or other.builds_slowly,
         )
 
 

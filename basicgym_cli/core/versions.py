@@ -4,4 +4,6 @@ VERSION = "0.1.0"
 # Raise when the files change so that an older reader would misread them.
 FORMAT_VERSION = 1
 # Raise when any config generates other rows or true values than before.
-DATA_VERSION = 1
+DATA_VERSION = 2
+# The data versions in which built-in envs and policies gave the rows that they give now.
+BUILT_IN_DATA_VERSIONS = (1, 2)

@@ -1,18 +1,14 @@
 """`record: [info]`: an env's info dicts as nullable columns."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from basicgym_cli.core.errors import BasicGymError
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+from basicgym_cli.core.types import Rows
 
 
 def _entries(info: Any, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -20,7 +16,7 @@ def _entries(info: Any, prefix: str) -> Iterator[tuple[str, Any]]:
         for key, value in info.items():
             yield from _entries(value, f"{prefix}_{key}")
     elif info is not None:
-        yield prefix, _plain(info)
+        yield prefix, info.tolist() if isinstance(info, np.ndarray) else info
 
 
 def _is_storable(kind: pa.DataType) -> bool:
@@ -32,22 +28,26 @@ def _is_storable(kind: pa.DataType) -> bool:
 def _unstorable(name: str, cause: object) -> BasicGymError:
     return BasicGymError(
         f"cannot record {name}: {cause}. An info key must always hold numbers, booleans, text, "
-        "or lists of one of these"
+        "or lists of one of these. To leave a key out, name the others, as in `record: [info.KEY]`"
     )
 
 
-def _row(info: Any) -> dict[str, Any]:
+def _row(info: Any, start_info: Any) -> dict[str, Any]:
     row = {}
-    for name, value in _entries(info, "info"):
+    for name, value in chain(_entries(info, "info"), _entries(start_info, "start_info")):
         if name in row:
             raise BasicGymError(f"two info keys would both be recorded as {name}; rename one")
         row[name] = value
     return row
 
 
-def info_table(infos: Iterable[Any]) -> pa.Table:
-    """A column per key that occurs, null where a row lacks it. Nested dicts extend the name."""
-    rows = list(map(_row, infos))
+def info_rows(rows: Rows) -> list[dict[str, Any]]:
+    """Each row's values by column. Nested dicts extend the name."""
+    return list(map(_row, rows["info"], rows["start_info"]))
+
+
+def info_table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
+    """A column per key that occurs, null where a row lacks it."""
     columns = {}
     for name in sorted({name for row in rows for name in row}):
         try:

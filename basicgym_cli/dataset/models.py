@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from basicgym_cli.core import spaces as space_types
 from basicgym_cli.core.distribution import Family
+from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.types import Json
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]  # so never outside its folder
@@ -140,6 +141,9 @@ class Manifest(Document):
     config_hash: str
     setting_hash: str = ""  # of the config but for its seed, where `config` hides some of it
     sources: dict[str, str]
+    files_read: dict[str, str] = {}  # beyond the sources, by the user's code
+    files_written: list[str] = []  # by the user's code, and so no input
+    findings: list[Finding] = []  # of the checks on that code
     dependencies: dict[str, str]
     packages: dict[str, str]
     horizon: int | None

@@ -17,6 +17,8 @@ class EnvRequest(NamedTuple):
 
     max_steps: int | None = None  # replaces its time limit
     info: bool = False  # it should return its info, if it has any
+    info_keys: tuple[str, ...] = ()  # and then only these, if any are given
+    checked: bool = True  # its code will be checked, so a used instance is as good as a new one
 
 
 class EnvParams(Params):

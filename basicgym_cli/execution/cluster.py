@@ -4,8 +4,8 @@ import os
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,8 +19,10 @@ from basicgym_cli.execution.local import Finished
 from basicgym_cli.planning.setup import Builder
 from basicgym_cli.planning.task import Receipt, Task
 from basicgym_cli.usercode.dependencies import Dependencies, installed_version
+from basicgym_cli.usercode.file_watch import FileUse
 
 _RETRIES = 5  # of a task whose worker or node was lost
+_MOST_BYTES = 100 << 20  # of a file that is sent only because the code was seen to read it
 
 
 @dataclass(frozen=True)
@@ -34,17 +36,28 @@ class Bundle:
     marker: Location  # a file that the caller has just written, under a new name
 
 
-def pack(folder: Path, dependencies: Dependencies, marker: Location) -> Bundle:
+def pack(folder: Path, dependencies: Dependencies, opened: FileUse, marker: Location) -> Bundle:
     roots = {
         file.parents[name.count(".") + (file.name == "__init__.py")]
         for name, file in dependencies.modules.items()
     }
-    files = {path: path.read_bytes() for path in dependencies.files}
+    read = (path for path in opened.read if path.is_file() and path.stat().st_size < _MOST_BYTES)
+    files = {path: path.read_bytes() for path in (*dependencies.files, *read)}
     versions = {"basicgym-cli": (VERSION, DATA_VERSION), **dependencies.packages}
     return Bundle(folder, files, sorted(roots), versions, marker)
 
 
 _unpacked: dict[str, Builder] = {}
+
+
+def _link_the_rest(mirror: Path, copied: Iterable[Path]) -> None:
+    """The code may read further files later. On a shared disk, links lead it to them."""
+    for folder in {parent for path in copied for parent in path.parents}:
+        with suppress(OSError):  # this worker cannot see that folder
+            for entry in folder.iterdir():
+                link = mirror / entry.relative_to(entry.anchor)
+                if not link.exists() and entry.name != "__pycache__":
+                    link.symlink_to(entry)
 
 
 def _unpack(bundle: Bundle) -> Builder:
@@ -64,6 +77,7 @@ def _unpack(bundle: Bundle) -> Builder:
         copy = mirror / path.relative_to(path.anchor)
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(content)
+    _link_the_rest(mirror, bundle.files)
     sys.path[:0] = [str(mirror / root.relative_to(root.anchor)) for root in bundle.import_roots]
     builder = Builder(bundle.folder, mirror)
     weakref.finalize(builder, temporary.cleanup)

@@ -35,7 +35,10 @@ class Executor:
 
                 ray = stack.enter_context(cluster.connected(self.ray, self.workers))
                 bundle = cluster.pack(
-                    plan.builder.folder, plan.dependencies, workspace.new_marker()
+                    plan.builder.folder,
+                    plan.dependencies,
+                    plan.builder.opened,
+                    workspace.new_marker(),
                 )
                 start = partial(cluster.run_on_ray, ray, bundle, self.workers)
 

@@ -138,7 +138,7 @@ def evaluate_all(datasets: Sequence[Reader], estimators: Estimators = None) -> E
         raise UsageError("the selection holds no episode")
     result = Evaluation()
     for dataset, setting in zip(datasets, setting_names(datasets), strict=True):
-        notes: list[str] = []
+        notes = list(map(str, dataset.metadata.findings))
         rows = _evaluate_one(dataset, ours, theirs, notes)
         result.notes += [note if setting == "all" else f"{setting}, {note}" for note in notes]
         result.estimates += [row | {"setting": setting} | dataset.swept for row in rows]

@@ -8,6 +8,8 @@ from typing import Any
 
 from basicgym_cli.config.public import as_json, setting_hash, with_references
 from basicgym_cli.config.source import Variant
+from basicgym_cli.core.errors import ConfigError, UserCodeError
+from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.run_mode import COMPILED
 from basicgym_cli.core.spaces import describe, row_bytes
 from basicgym_cli.core.types import Json
@@ -18,16 +20,18 @@ from basicgym_cli.dataset.models import Column, Coverage, Manifest, Part, Spaces
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.dataset.writer import part_name
 from basicgym_cli.planning.batching import cuts
-from basicgym_cli.planning.probe import quick_findings
-from basicgym_cli.planning.provenance import package_versions, provenance
+from basicgym_cli.planning.checks.examine import Examiner
+from basicgym_cli.planning.provenance import config_changes, package_versions, provenance
 from basicgym_cli.planning.setup import Builder, Job, Setup, identity, world_identity
 from basicgym_cli.planning.shard import Shard, ShardReceipt
 from basicgym_cli.planning.sizing import Layout, lay_out, needs_trial, trial_length
+from basicgym_cli.planning.sources import Sources
 from basicgym_cli.planning.tally import Tally
 from basicgym_cli.planning.targets import UNSEEN_ACTIONS, uncovered_by_design
 from basicgym_cli.planning.task import Task, running
 from basicgym_cli.planning.truth import Truths, true_value
 from basicgym_cli.usercode.dependencies import Dependencies
+from basicgym_cli.usercode.loader import forget_imports
 
 Receipts = Mapping[str, Any]  # by task key, each of its task's `receipt_type`
 Perform = Callable[[Sequence[Task]], Receipts]
@@ -42,6 +46,8 @@ class DatasetPlan:
         spec = setup.env.spec
         self.name, self.swept = variant.name, variant.swept
         self.job, self.fields = setup.job, setup.fields
+        self.mode, self.dependencies = setup.mode, setup.dependencies
+        self.findings: list[Finding] = []
         self.provenance = provenance(setup, folder)
         self.provenance["config"] = with_references(self.provenance["config"], variant.references)
         self._truth = truths.ask(setup)
@@ -81,7 +87,7 @@ class DatasetPlan:
             )
         ]
 
-    def manifest(self, shards: Sequence[Shard], receipts: Receipts) -> Manifest:
+    def manifest(self, shards: Sequence[Shard], receipts: Receipts, sources: Sources) -> Manifest:
         done: list[ShardReceipt] = [receipts[shard.key] for shard in shards]
         files = [
             Part(
@@ -98,6 +104,7 @@ class DatasetPlan:
         ]
         unseen = {name: UNSEEN_ACTIONS for receipt in done for name in receipt.uncovered}
         reasons = self._uncovered | unseen
+        checked: Json = {"findings": self.findings} if self.findings else {}
         return Manifest(
             format_version=FORMAT_VERSION,
             digest=dataset_digest(self.fields, (int(part.hash_sum, 16) for part in files)),
@@ -111,7 +118,9 @@ class DatasetPlan:
             piece_episodes=self.layout.piece,
             files=files,
             **self.provenance,
+            **sources.record(self.dependencies),
             **self._described,
+            **checked,
         )
 
 
@@ -122,9 +131,16 @@ class Outcome:
 
 
 class Plan:
-    """Building one checks the whole config. Nothing is simulated before `lay_out`."""
+    """Building one checks the whole config. Nothing is simulated before `examine` or `lay_out`.
 
-    def __init__(self, variants: Sequence[Variant], folder: Path | None) -> None:
+    `mask` takes the config's secrets out of a text.
+    """
+
+    def __init__(
+        self, variants: Sequence[Variant], folder: Path | None, mask: Callable[[str], str] = str
+    ) -> None:
+        forget_imports()
+        self._mask = mask
         self.builder, self.dependencies, self._truths = Builder(folder), Dependencies(), Truths()
         self.mode, self.datasets = COMPILED, []
         for variant in variants:
@@ -132,6 +148,7 @@ class Plan:
             self.dependencies.update(setup.dependencies)
             self.mode &= setup.mode
             self.datasets.append(DatasetPlan(variant, setup, folder or Path.cwd(), self._truths))
+        self.sources = Sources(folder or Path.cwd(), self.dependencies, self.builder.opened)
 
     def lay_out(self) -> None:
         lengths: dict[object, float] = {}
@@ -143,20 +160,41 @@ class Plan:
                     lengths[question] = trial_length(setup)
             dataset.layout = lay_out(setup, lengths.get(question) or setup.env.spec.horizon or 1)
 
-    def findings(self) -> list[str]:
-        """Signs that the user's code breaks its contract, from the first dataset."""
-        if self.mode.batch_invariant:  # a long sweep would have to build its first world again
-            return []
-        setup = self.builder.setup(self.datasets[0].job)
-        with running(setup):
-            return [] if setup.mode.batch_invariant else list(quick_findings(setup))
+    def examine(self) -> list[Finding]:
+        """Check the user's code, and give each dataset its findings."""
+        examiner = Examiner(self.builder)
+        for dataset in self.datasets:
+            if not dataset.mode.batch_invariant:
+                found = examiner.findings(self.builder.setup(dataset.job))
+                dataset.findings = [replace(f, message=self._mask(f.message)) for f in found]
+        return list(dict.fromkeys(f for dataset in self.datasets for f in dataset.findings))
+
+    def refuse_unsound(self) -> None:
+        """Raise what `examine` found, unless the config is unchecked."""
+        faults = dict.fromkeys(
+            finding.message
+            for dataset in self.datasets
+            for finding in dataset.findings
+            if finding.kind == "unsound" and not dataset.job.config.unchecked
+        )
+        if faults:
+            shown = "\n  ".join(list(faults)[:10])
+            raise UserCodeError(
+                f"the data would be wrong:\n  {shown}\nTo publish it anyway, set `unchecked: true`"
+            )
+
+    def input_changes(self, dataset: DatasetPlan, old: Json) -> list[str]:
+        """How the config and the files differ from those of a manifest or a lock."""
+        files = self.sources.changed_since(old, dataset.dependencies)
+        return config_changes(old, dataset.provenance) + files
 
     def key(self) -> str:
         """Equal for two runs only if one may take over the other's finished files."""
         if self.dependencies.has_objects:
             return uuid.uuid4().hex
         parts = [(d.name, d.provenance, repr(d.layout)) for d in self.datasets]
-        return json_hash([parts, package_versions()])
+        files = [self.sources.record(d.dependencies)["sources"] for d in self.datasets]
+        return json_hash([parts, files, package_versions()])
 
     def carry_out(
         self, perform: Perform, data: Location | None = None, drafts: Path | None = None
@@ -168,10 +206,29 @@ class Plan:
         receipts = dict(perform([*(shard for own in shards for shard in own), *self._truths.tasks]))
         if again := [shard for own in shards for shard in _lacking_info_columns(own, receipts)]:
             receipts |= perform(again)
-        return [
-            Outcome(d, d.manifest(own, receipts))
+        for receipt in receipts.values():
+            self.builder.opened.update(receipt.opened)
+        self.sources.settle()
+        outcomes = [
+            Outcome(d, d.manifest(own, receipts, self.sources))
             for d, own in zip(self.datasets, shards, strict=True)
         ]
+        _refuse_unknown_info_keys(outcomes)
+        return outcomes
+
+
+def _refuse_unknown_info_keys(outcomes: Sequence[Outcome]) -> None:
+    """Only the whole run can tell a mistyped key from a rare one."""
+    found = [
+        name.removeprefix("start_").replace(".", "_") + "_"
+        for outcome in outcomes
+        for name in outcome.manifest.info_columns
+    ]
+    for key in sorted({key for outcome in outcomes for key in outcome.plan.job.config.info_keys}):
+        if not any(name.startswith(f"info_{key.replace('.', '_')}_") for name in found):
+            raise ConfigError(
+                f"the env's info never had the key {key!r}; `record: [info]` gives all", "record"
+            )
 
 
 def _lacking_info_columns(shards: Sequence[Shard], receipts: Receipts) -> list[Shard]:

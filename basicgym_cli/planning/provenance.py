@@ -1,4 +1,4 @@
-"""What a dataset's rows were made from, and how two such records differ."""
+"""What a dataset's rows were made from, and how two such records differ. For files, see Sources."""
 
 import json
 from collections.abc import Iterator
@@ -10,21 +10,18 @@ import numba
 import numpy
 import pyarrow
 
-from basicgym_cli.config.public import HIDDEN, as_json, relative_name
+from basicgym_cli.config.public import HIDDEN, as_json
 from basicgym_cli.core.types import Json
 from basicgym_cli.core.versions import DATA_VERSION, VERSION
 from basicgym_cli.dataset.models import json_hash
 from basicgym_cli.planning.setup import Setup
 
-KEYS = ("data_version", "config", "config_hash", "sources", "dependencies")
+KEYS = ("data_version", "config", "config_hash", "dependencies")
 
 
 def provenance(setup: Setup, folder: Path) -> Json:
     """`dependencies` are the packages that can change the rows; built-in code has none."""
-    config, sources = setup.config.model_dump(warnings=False), dict[str, str]()
-    for path, checksum in sorted(setup.dependencies.files.items()):
-        name = relative_name(path, folder)
-        sources[f"{name} ({len(sources)})" if name in sources else name] = checksum
+    config = setup.config.model_dump(warnings=False)
     decides_rows = {key: value for key, value in config.items() if key != "output"}
     # The order of targets is that of their columns, and the user's code may iterate over its args.
     in_written_order = json.dumps(as_json(decides_rows, folder, hide=False))
@@ -32,7 +29,6 @@ def provenance(setup: Setup, folder: Path) -> Json:
         "data_version": DATA_VERSION,
         "config": as_json(config, folder),
         "config_hash": json_hash([in_written_order, setup.dependencies.settings]),
-        "sources": sources,
         "dependencies": dict(sorted(setup.dependencies.packages.items())),
     }
 
@@ -51,30 +47,14 @@ def _changed_keys(old: Any, new: Any, key: str) -> Iterator[str]:
         yield f"the config differs: {key} was {old!r:.60}, now {new!r:.60}"
 
 
-def input_changes(old: Json, new: Json) -> list[str]:
-    """Differences in what the user controls, and in our data version."""
-    changes = []
-    if old["data_version"] != new["data_version"]:
-        changes.append(
-            f"the data version was {old['data_version']}, "
-            f"now {new['data_version']}; see the changelog"
-        )
-    if old["config_hash"] != new["config_hash"]:
-        keys = list(
-            _changed_keys({**old["config"], "output": None}, {**new["config"], "output": None}, "")
-        )
-        changes += keys or [
-            "the config differs in the order of some keys, in a hidden value, "
-            "or in the env's registration"
-        ]
-    for name in old["sources"] | new["sources"]:
-        if name not in old["sources"]:
-            changes.append(f"the file {name} is new")
-        elif name not in new["sources"]:
-            changes.append(f"the file {name} is no longer used")
-        elif old["sources"][name] != new["sources"][name]:
-            changes.append(f"the file {name} has changed")
-    return changes
+def config_changes(old: Json, new: Json) -> list[str]:
+    if old["config_hash"] == new["config_hash"]:
+        return []
+    was, now = ({**record["config"], "output": None} for record in (old, new))
+    return list(_changed_keys(was, now, "")) or [
+        "the config differs in the order of some keys, in a hidden value, "
+        "or in the env's registration"
+    ]
 
 
 def package_changes(old: Json, new: Json) -> list[str]:
@@ -91,7 +71,7 @@ def output_changes(old: Json, new: Json) -> list[str]:
 
 
 def result_changes(old: Json, new: Json) -> list[str]:
-    """Differences in the rows and true values, with the packages that may explain them."""
+    """Differences in the rows and true values, with what may explain them."""
     changes = []
     if old["digest"] != new["digest"]:
         changes.append(f"the rows differ: the digest was {old['digest']}, now {new['digest']}")
@@ -101,7 +81,17 @@ def result_changes(old: Json, new: Json) -> list[str]:
             changes.append(f"the true value of {name} was {was}, now {now}")
     if not changes:
         return []
+    causes = package_changes(old, new)
+    if old["data_version"] != new["data_version"]:
+        causes.append(
+            f"the data version was {old['data_version']}, now {new['data_version']}; "
+            "see the changelog"
+        )
+    old_files, new_files = (one["sources"] | one.get("files_read", {}) for one in (old, new))
+    causes += [f"the file {name} is new" for name in new_files if name not in old_files]
+    causes += [f"the file {name} is no longer used" for name in old_files if name not in new_files]
     unexplained = (
-        "no input or package differs; `basicgym check` looks for code that is not deterministic"
+        "no input or package differs: the code is not deterministic, or depends on something "
+        "else, such as an environment variable"
     )
-    return changes + (package_changes(old, new) or [unexplained])
+    return changes + (causes or [unexplained])

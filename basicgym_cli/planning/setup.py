@@ -20,6 +20,7 @@ from basicgym_cli.core.spaces import Field, row_bytes
 from basicgym_cli.envs.params import EnvRequest
 from basicgym_cli.rollout.columns import columns, refuse_unstorable, taped_fields
 from basicgym_cli.usercode.dependencies import Dependencies
+from basicgym_cli.usercode.file_watch import FileUse
 from basicgym_cli.usercode.loader import Loader
 
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class Setup:
     targets: dict[str, Policy]
     fields: list[Field]
     dependencies: Dependencies
+    opened: FileUse  # by all the code that its builder has built
 
     @property
     def config(self) -> Config:
@@ -80,6 +82,28 @@ class Builder:
         self.folder, self._mirror = folder, mirror
         self._worlds: OrderedDict[Any, dict[Any, Any]] = OrderedDict()
         self._lock = threading.Lock()
+        self._inputs: dict[tuple[str, ...], Dependencies] = {}
+        self.opened = FileUse()
+
+    def twin(self) -> "Builder":
+        """One that builds everything again."""
+        twin = Builder(self.folder, self._mirror)
+        twin._inputs, twin.opened = self._inputs, self.opened
+        return twin
+
+    def original(self, path: Path) -> Path:
+        """The user's file, given a cluster worker's copy of it."""
+        if self._mirror and path.is_relative_to(self._mirror):
+            return path.anchor / path.relative_to(self._mirror)
+        return path
+
+    def _declared(self, inputs: list[str]) -> Dependencies:
+        if (key := tuple(inputs)) not in self._inputs:
+            loader = Loader(self.folder, self._mirror)
+            with under("inputs"):
+                loader.inputs(inputs)
+            self._inputs[key] = loader.dependencies
+        return self._inputs[key]
 
     def setup(self, job: Job) -> Setup:
         config, dependencies = job.config, Dependencies()
@@ -89,7 +113,8 @@ class Builder:
                 loader = Loader(self.folder, self._mirror)
                 loader.registered = job.registered
                 # Holding the params keeps the ids of their objects, which are in the key, in use.
-                world[key] = build(loader), loader, params
+                with loader.building(), self.opened.watching():
+                    world[key] = build(loader), loader, params
             dependencies.update(world[key][1].dependencies)
             return world[key][0], world[key][1]
 
@@ -98,7 +123,8 @@ class Builder:
                 return built(params, lambda loader: params.build(env, loader))[0]
 
         with self._lock:
-            world = self._world((world_identity(config), "info" in config.record))
+            dependencies.update(self._declared(config.inputs))
+            world = self._world((world_identity(config), _request(config)))
             env, loader = built(config.env, lambda loader: _build_env(config, loader))
             behavior = policy(config.behavior, "behavior")
             targets = {
@@ -107,7 +133,8 @@ class Builder:
         fields = [column.field for column in columns(env.spec, behavior, targets, config.record)]
         refuse_unstorable(fields)
         _refuse_impossible(config, env, fields)
-        return Setup(Job(config, loader.registered), env, behavior, targets, fields, dependencies)
+        job = Job(config, loader.registered)
+        return Setup(job, env, behavior, targets, fields, dependencies, self.opened)
 
     def _world(self, key: Any) -> dict[Any, Any]:
         self._worlds[key] = self._worlds.pop(key, {})
@@ -116,9 +143,15 @@ class Builder:
         return self._worlds[key]
 
 
+def _request(config: Config) -> EnvRequest:
+    all_info = "info" in config.record
+    keys = () if all_info else config.info_keys
+    return EnvRequest(config.max_steps, all_info or bool(keys), keys, not config.unchecked)
+
+
 def _build_env(config: Config, loader: Loader) -> BatchEnv:
     with under("env"):
-        return config.env.build(loader, EnvRequest(config.max_steps, "info" in config.record))
+        return config.env.build(loader, _request(config))
 
 
 def _refuse_impossible(config: Config, env: BatchEnv, fields: list[Field]) -> None:

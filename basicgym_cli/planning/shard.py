@@ -30,6 +30,12 @@ def _joined(parts: list[Rows]) -> Rows:
     return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
+def _taken_info(rows: Rows) -> pa.Table:
+    table = info.info_table(info.info_rows(rows))
+    del rows["info"], rows["start_info"]  # dicts take far more memory than their columns
+    return table
+
+
 class ShardReceipt(Receipt):
     rows: int
     hash_sum: str
@@ -85,7 +91,7 @@ class Shard(Task):
         )
         with PartWriter(path, setup.fields, self.layout.piece, options) as writer:
             if setup.env.spec.has_info:
-                held = [(rows, info.info_table(rows.pop("info"))) for rows in groups]
+                held = [(rows, _taken_info(rows)) for rows in groups]
                 known = info.schema_from_json(self.info_columns or {})
                 schema = info.common_schema([known, *(table.schema for _, table in held)])
                 for rows, table in held:
@@ -119,7 +125,8 @@ class Shard(Task):
         if self.info_columns not in (None, receipt.info_columns):
             return False
         return (
-            self.file is not None
+            super().is_done(receipt)
+            and self.file is not None
             and self.file.is_file()
             and self.file.checksum() == receipt.checksum
         )

@@ -15,8 +15,10 @@ from basicgym_cli.dataset.digest import piece_episodes, power_of_two_below
 from basicgym_cli.planning.batching import (
     Batching,
     batching_for_targets,
+    cuts,
     fixed_batching,
     scored_episodes,
+    with_few_builds,
 )
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.rollout.loop import roll
@@ -28,6 +30,7 @@ _CACHE_BYTES = 2 * _MIB  # a step's arrays should stay in the core's own cache
 _ENOUGH_LANES, _MOST_LANES = 256, 8192  # with too few, the loop costs more than the kernels
 _FILES, _MOST_FILES = 32, 100_000  # the first to share among workers, if there is enough to share
 _FILE_ROWS, _FILE_BYTES = 5_000_000, 512 * _MIB
+_LARGEST_FILE_BYTES = 4 << 30  # S3 copies at most 5 GB in one request
 _INFO_FILE_ROWS = 200_000  # a file with info columns is held in memory whole
 _TRIAL_STEPS = 2000
 
@@ -69,12 +72,13 @@ def trial_length(setup: Setup) -> float:
     env, tape, total = setup.env, Tape([]), setup.config.episodes
     steps, limit = env.spec.horizon, env.mode.batch_limit
     count = min(limit, 8 if steps else 2, total // 16 + 1) if limit else min(total, 128)
-    try:
-        roll(env, setup.behavior, setup.config.seed, range(count), tape, steps and _TRIAL_STEPS)
-    finally:
-        env.close()
-    was_cut = tape.lengths == _TRIAL_STEPS
-    return float(np.where(was_cut, steps or _TRIAL_STEPS, tape.lengths).mean())
+    at_once = min(env.mode.most_instances or count, 4 if env.mode.builds_slowly else count)
+    parts = []
+    for batch in cuts(range(count), power_of_two_below(at_once) if at_once < count else count):
+        roll(env, setup.behavior, setup.config.seed, batch, tape, steps and _TRIAL_STEPS)
+        parts.append(tape.lengths)
+    lengths = np.concatenate(parts)
+    return float(np.where(lengths == _TRIAL_STEPS, steps or _TRIAL_STEPS, lengths).mean())
 
 
 def _fewest_file_rows(setup: Setup) -> float:
@@ -92,6 +96,7 @@ def _file_episodes(setup: Setup, length: float, unit: int, least_rows: float = 0
     usual = min(shared, _FILE_ROWS, _FILE_BYTES / row_bytes(setup.fields))
     rows = config.output.rows_per_file or max(usual, least_rows)
     rows = min(rows, _INFO_FILE_ROWS if setup.env.spec.has_info else 2**62)
+    rows = min(rows, _LARGEST_FILE_BYTES / row_bytes(setup.fields))
     fewest_units = math.ceil(config.episodes / (_MOST_FILES * unit))
     return unit * max(round(rows / length / unit), fewest_units)
 
@@ -105,6 +110,7 @@ def lay_out(setup: Setup, length: float) -> Layout:
     if not setup.mode.batch_invariant:
         batching = fixed_batching(env, setup.behavior, episodes)
         batching = batching or batching_for_targets(env.spec, setup.taped)
+        batching = with_few_builds(batching, env, setup.policies.values())
         file = _file_episodes(setup, length, max(piece, batching.lifetime))
         part = scored_episodes(env.spec, fields)
         return Layout(length, piece, batching, part, group_bytes // 2, file)

@@ -3,27 +3,35 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import pydantic
 
 from basicgym_cli.core.contracts import BatchEnv, Policy
 from basicgym_cli.core.spaces import Field
-from basicgym_cli.dataset.models import (
-    Stored,
-)
+from basicgym_cli.dataset.models import Stored
 from basicgym_cli.planning.batching import Batching, cuts
 from basicgym_cli.planning.setup import Builder, Job, Setup
 from basicgym_cli.rollout.loop import roll
 from basicgym_cli.rollout.tape import Tape
+from basicgym_cli.usercode.file_watch import FileUse, checksum_now
 
 _this_thread = threading.local()
 
 
 class Receipt(Stored):
     """What a task gives back. It is kept as JSON, so that an interrupted run can resume."""
+
+    files_read: dict[Path, str] = pydantic.Field(default={})  # by the user's code in that worker
+    files_writable: set[Path] = pydantic.Field(default=set())
+
+    @property
+    def opened(self) -> FileUse:
+        return FileUse(self.files_read, self.files_writable)
 
 
 @dataclass(frozen=True)
@@ -39,26 +47,37 @@ class Task(ABC):
     def run(self, builder: Builder) -> Receipt:
         setup = builder.setup(self.job)
         with running(setup):
-            return self.work(setup)
+            receipt = self.work(setup)
+        read = {builder.original(path): was for path, was in builder.opened.read.items()}
+        writable = set(map(builder.original, builder.opened.writable))
+        return receipt.model_copy(update={"files_read": read, "files_writable": writable})
 
     def is_done(self, receipt: Any) -> bool:
         """Whether a receipt from an earlier, interrupted run still holds."""
-        return True
+        opened = receipt.opened
+        inputs = opened.read.keys() - opened.writable
+        return all(checksum_now(path) == opened.read[path] for path in inputs)
 
 
 @contextmanager
 def running(setup: Setup) -> Iterator[None]:
+    """Around every use of a setup's env or policies."""
     if setup.mode.batch_invariant:
         yield
         return
     from threadpoolctl import threadpool_limits
 
+    workdir = setup.dependencies.workdir
     # BLAS rounds differently on more threads, and the workers use the cores already.
-    with threadpool_limits(1):
+    with (
+        threadpool_limits(1),
+        setup.opened.watching(),
+        chdir(workdir) if workdir else nullcontext(),
+    ):
         try:
             yield
         finally:
-            setup.env.close()
+            setup.env.renew()
 
 
 def _tape(fields: Sequence[Field], capacity: int) -> Tape:
@@ -88,6 +107,6 @@ def rolled(
     tape = _tape(fields, int(1.1 * length * (min(batching.lanes, len(episodes)) + 16)))
     for batch in cuts(episodes, batching.lanes):
         if batch.start % batching.lifetime == 0:
-            env.close()
+            env.renew()
         roll(env, policy, seed, batch, tape)
         yield batch, tape

@@ -15,7 +15,13 @@ from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.moments import Moments
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.numerics.quantiles import quantiles, sketch
-from basicgym_cli.planning.batching import Batching, cuts, fixed_batching, truth_task_episodes
+from basicgym_cli.planning.batching import (
+    Batching,
+    cuts,
+    fixed_batching,
+    truth_task_episodes,
+    with_few_builds,
+)
 from basicgym_cli.planning.setup import Setup, identity, world_identity
 from basicgym_cli.planning.sizing import fastest_lanes
 from basicgym_cli.planning.task import Receipt, Task, rolled
@@ -116,6 +122,7 @@ def _tasks(setup: Setup, name: str, episodes: int | None, key: str) -> list[Task
         return [Exact(key, setup.job, len(env.spec.mdp.states), name)]
     batch = fixed_batching(env, policy, episodes)
     batch = batch or Batching(fastest_lanes(env, policy, 16 * length), 1)
+    batch = with_few_builds(batch, env, [policy])
     size = truth_task_episodes(env, episodes)
     return [
         Simulated(f"{key}-{part.start}", setup.job, len(part) * length, name, part, batch)

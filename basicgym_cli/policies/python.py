@@ -7,7 +7,7 @@ import numpy as np
 
 from basicgym_cli.core import features
 from basicgym_cli.core.actions import Actions
-from basicgym_cli.core.contracts import Base, BatchEnv, Component, Inputs, Policy
+from basicgym_cli.core.contracts import Base, BatchEnv, Component, Inputs, Policy, UserObject
 from basicgym_cli.core.distribution import Distribution
 from basicgym_cli.core.errors import ConfigError, blaming, under
 from basicgym_cli.core.run_mode import ON_ARRAYS
@@ -57,6 +57,9 @@ class _UserFunction(Component):
         if not callable(self.function):
             raise ConfigError(f"{self.name} must be a function, or a class with __call__", "class")
         self._generators = generators_in(self.function)
+
+    def user_objects(self) -> list[UserObject]:
+        return [UserObject(self.name, self.function)]
 
     def begin_batch(self, noise: Noise) -> None:
         reseed(self._generators, noise.entropy(streams.POLICY_CODE, lanes=1)[0])

@@ -77,6 +77,7 @@ def _suite_sections(suite: Suite) -> list[Section]:
     section = Section(
         f"{len(datasets):,} datasets", "There are no targets, so there are no errors to plot."
     )
+    section.notes = list(dict.fromkeys(str(f) for d in suite for f in d.metadata.findings))
     if evaluation.estimates:
         swept = [datasets[row["dataset"]].swept for row in evaluation.estimates]
         section.pictures = list(error_pictures(evaluation.estimates, swept))

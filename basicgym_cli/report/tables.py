@@ -85,7 +85,16 @@ def overview(manifest: Manifest) -> Table:
         ["length", _spread(summary.length)],
         ["ends", ", ".join(f"{count:,} {how}" for how, count in summary.ends)],
         ["digest", manifest.digest],
+        *([finding.kind, finding.message] for finding in manifest.findings),
     ]
+
+
+def shared_overview(manifests: Sequence[Manifest]) -> Table:
+    """What a suite's datasets have in common, and the findings of any of them."""
+    first, *others = map(overview, manifests)
+    shared = [row for row in first if all(row in other for other in others)]
+    findings = dict.fromkeys(finding for manifest in manifests for finding in manifest.findings)
+    return shared + [row for f in findings if (row := [f.kind, f.message]) not in shared]
 
 
 def _overlap(manifest: Manifest, name: str) -> str:

@@ -58,7 +58,8 @@ def taped_fields(spec: EnvSpec, behavior: Policy, record: Sequence[str]) -> list
     """What a tape must keep for a dataset's rows."""
     table = columns(spec, behavior, {}, record)
     fields = [field for field, filled_by in table if filled_by == "loop" and field.dtype != NULL]
-    return [*fields, Field("info", (), "object")] if spec.has_info else fields
+    infos = ("info", "start_info") if spec.has_info else ()
+    return fields + [Field(name, (), "object") for name in infos]
 
 
 def refuse_unstorable(fields: Sequence[Field]) -> None:

@@ -92,7 +92,7 @@ def _roll_once(env: BatchEnv, policy: Policy, noise: Noise, tape: Tape, cut: int
     lanes: Array = np.arange(running)
     never = np.zeros(running, np.bool_)
     ends = np.zeros((4, running), np.int64)
-    state, obs, mask, _ = env.reset(noise)
+    state, obs, mask, start_info = env.reset(noise)
     carry = policy.start(noise)
     tape.begin(obs)
     most, wants_state = most_steps(spec), "state" in tape.names
@@ -103,7 +103,8 @@ def _roll_once(env: BatchEnv, policy: Policy, noise: Noise, tape: Tape, cut: int
         action, pscore, extras = distribution.sample(noise)
         step = env.step(state, spec.actions.clip(action) if clips else action, noise)
         policy.remember(carry, distribution, action, step.reward)
-        tape.add(step, state=before, mask=mask, action=action, pscore=pscore, **extras)
+        known = {"state": before, "mask": mask, "start_info": start_info if length == 1 else None}
+        tape.add(step, action=action, pscore=pscore, **known, **extras)
         obs, mask, noise.step = step.obs, step.mask, length
         truncated = never if step.truncated is None else step.truncated
         ended = _note_ends(step.terminated, truncated, lanes, length, ends)

@@ -2,12 +2,13 @@
 
 import ast
 import functools
+import glob
 import importlib.machinery
 import importlib.util
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata
 from itertools import islice
@@ -15,10 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from basicgym_cli.core.checksum import file_checksum
-from basicgym_cli.usercode import script_scan
+from basicgym_cli.usercode.file_watch import checksum_now
 
-_DATA_SUFFIX = re.compile(r"\.(np[yz]|csv|json|ya?ml|toml|xml|parquet|h5|pth?|pkl|d3|onnx)", re.I)
-_FOLDER_FILES = 1000  # a larger folder is not looked into
+_FOLDER_FILES = 1000  # a larger folder that an argument names is not looked into
 
 
 @functools.cache
@@ -49,43 +49,28 @@ def _packages_behind(module: str) -> dict[str, str]:
 
 class Dependencies:
     def __init__(self) -> None:
-        self._used: dict[Path, str] = {}  # code, models and tracks, with their checksums
-        self._named: dict[Path, str] = {}  # files that the code or its arguments mention
-        self._code_reads = self._code_writes = False
+        self._used: dict[Path, str] = {}  # code, models, tracks and `inputs`, with their checksums
+        # Files that arguments name: each one's checksum, and the file or folder that was named.
+        self.named: dict[Path, tuple[str, Path]] = {}
         self.modules: dict[str, Path] = {}  # those of the files that are imported by name
         self.libraries: set[str] = set()  # the installed modules that they import
         self.packages: dict[str, str] = {}
         self.settings: dict[str, str] = {}  # what a registry holds for an env id
         self.has_objects = False  # live Python objects, which cannot be compared between runs
+        self.workdir: Path | None = None  # where the code must run for its arguments' paths to hold
 
     @property
     def files(self) -> dict[Path, str]:
-        return {
-            p: checksum for p, checksum in self._named.items() if self._is_input(p)
-        } | self._used
-
-    def _is_input(self, path: Path) -> bool:
-        """Where the code writes files, one that it mentions may be its own log."""
-        may_be_read = self._code_reads and path.suffix != ".log"
-        return not self._code_writes or may_be_read or bool(_DATA_SUFFIX.fullmatch(path.suffix))
+        return {path: checksum for path, (checksum, _) in self.named.items()} | self._used
 
     def update(self, other: "Dependencies") -> None:
         self._used |= other._used
-        self._named |= other._named
-        self._code_reads |= other._code_reads
-        self._code_writes |= other._code_writes
+        self.named |= other.named
         self.modules |= other.modules
         self.packages |= other.packages
         self.settings |= other.settings
         self.has_objects |= other.has_objects
-
-    def edited(self) -> list[Path]:
-        """The code, models and tracks that have changed since they were added."""
-        return [
-            path
-            for path, was in self._used.items()
-            if not path.is_file() or file_checksum(path) != was
-        ]
+        self.workdir = self.workdir or other.workdir
 
     def add_file(self, path: Path) -> None:
         if path not in self._used:
@@ -95,25 +80,27 @@ class Dependencies:
         self.libraries.add(module)
         self.packages |= _packages_behind(module)
 
-    def add_named_files(self, value: Any, folder: Path) -> None:
-        """Add what a value's strings name, from `folder` or the current one."""
+    def add_arguments(self, value: Any, folder: Path) -> None:
+        """Add the files that a value's strings name, from `folder` or else the current one."""
         if isinstance(value, dict | list | tuple):
             for item in value.values() if isinstance(value, dict) else value:
-                self.add_named_files(item, folder)
+                self.add_arguments(item, folder)
         elif isinstance(value, str | Path):
-            for place in {Path(os.path.abspath(folder / value)), Path(os.path.abspath(value))}:
-                is_data_folder = os.path.isdir(place) and not folder.is_relative_to(place)
-                self._add_named(_files_in(place) if is_data_folder else [place])
+            text = os.path.expanduser(value) if "\0" not in str(value) else ""
+            if text and not os.path.isabs(text) and _names_something(folder, text):
+                self.workdir, text = folder, os.path.join(folder, text)
+            if text:
+                self._add_named(Path(os.path.abspath(text)), folder)
         elif not isinstance(value, int | float | None):
             self.has_objects = True
 
-    def _add_named(self, paths: Iterable[Path]) -> None:
-        for path in paths:
-            name = Path(os.path.abspath(path))
-            if name in self._named:  # several roots can lead to one large file
-                continue
-            if os.path.isfile(path) and os.path.getsize(path) and os.access(path, os.R_OK):
-                self._named[name] = file_checksum(path)
+    def _add_named(self, named: Path, folder: Path) -> None:
+        paths = [named]
+        if os.path.isdir(named) and not folder.is_relative_to(named):
+            paths = list(islice(files_in(named), _FOLDER_FILES + 1))
+        for path in paths if len(paths) <= _FOLDER_FILES else ():
+            if path not in self.named and (checksum := checksum_now(path)):
+                self.named[path] = checksum, named
 
     def add_script(self, path: Path, folder: Path, package: str = "") -> None:
         """Add a Python file and, from any depth of it, what it imports."""
@@ -122,14 +109,8 @@ class Dependencies:
             tree = ast.parse(path.read_bytes())
         except (SyntaxError, ValueError):
             return  # importing it will say why
-        for module in script_scan.imports(tree, package):
+        for module in _imports(tree, package):
             self.add_module(module, folder)
-        texts, roots = script_scan.short_strings(tree), [path.parent, Path.cwd()]
-        roots += [path.parent / text for text in texts if os.path.isdir(path.parent / text)]
-        names = [text for text in texts if re.search(r".\.\w+$", text)]
-        self._add_named(root / name for root in roots for name in names)
-        self._code_reads |= any(map(script_scan.reads, ast.walk(tree)))
-        self._code_writes |= any(map(script_scan.writes, ast.walk(tree)))
 
     def add_module(self, module: str, folder: Path) -> None:
         """Add an installed module by its package's version, and any other by its files."""
@@ -151,9 +132,42 @@ class Dependencies:
                 self.add_script(place, folder, name if search else name.rpartition(".")[0])
 
 
-def _files_in(folder: Path) -> list[Path]:
-    found = list(islice(folder.rglob("[!.]*"), _FOLDER_FILES + 1))
-    return [path for path in found if len(found) <= _FOLDER_FILES and path.suffix != ".pyc"]
+def _names_something(folder: Path, text: str) -> bool:
+    """As it is, as a pattern, or as `model` names model.zip."""
+    if os.path.exists(os.path.join(folder, text)):
+        return True
+    patterns = [f"{glob.escape(text)}.*", *([text] if re.search(r"[*?].*\.\w+$", text) else [])]
+    found = (name for pattern in patterns for name in glob.iglob(pattern, root_dir=folder))
+    return any(not name.endswith((".py", ".yaml", ".lock.json")) for name in found)
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """At any depth, less hidden files, bytecode, and our own datasets and lock files."""
+    for place, folders, names in os.walk(folder, followlinks=True):
+        is_dataset = place != str(folder) and {"_manifest.json", "_suite.json"} & set(names)
+        is_loop = Path(place).parent.resolve().is_relative_to(Path(place).resolve())
+        if is_dataset or (is_loop and place != str(folder)):
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
+        for name in sorted(names):
+            if not name.startswith(".") and not name.endswith(".lock.json"):
+                yield Path(place, name)
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".")):
+            with suppress(ImportError):
+                relative = "." * node.level + (node.module or "")
+                parent = importlib.util.resolve_name(relative, package)
+                yield from (f"{parent}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Constant):
+            function = getattr(node.func, "attr", getattr(node.func, "id", ""))
+            if function in ("import_module", "__import__"):
+                yield str(node.args[0].value)
 
 
 def _find_spec(name: str, search: list[str], top_level: bool) -> Any:

@@ -68,6 +68,8 @@ def snapshot(owner: Any) -> dict[str, Any]:
     """A short stand-in for each value that an object holds, by its attribute's name."""
     found: dict[str, Any] = {}
     for name, item in _walk(owner, with_values=True):
+        while name in found:  # a class's default, say, comes after the instance's own value
+            name = f"{name}'{len(found)}"
         if isinstance(item, np.ndarray):
             found[name] = xxhash.xxh3_64_digest(item.flat[:_SEARCH_LIMIT].tobytes())
         elif isinstance(item, str | bytes):
@@ -79,6 +81,12 @@ def snapshot(owner: Any) -> dict[str, Any]:
         elif isinstance(item, Iterator):  # its position is hidden, so it may always have moved
             found[name] = object()
     return found
+
+
+def array_bytes(owner: Any) -> int:
+    """The memory of the NumPy arrays that an object holds."""
+    held = (item for _, item in _walk(owner, with_values=True))
+    return sum(item.nbytes for item in held if isinstance(item, np.ndarray))
 
 
 def _walk(owner: Any, with_values: bool = False) -> Iterator[tuple[str, Any]]:

@@ -6,7 +6,9 @@ import importlib.util
 import inspect
 import os
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,9 @@ from basicgym_cli.core.errors import (
     nearest,
 )
 from basicgym_cli.core.params import Params, key
-from basicgym_cli.usercode.dependencies import Dependencies
+from basicgym_cli.usercode.dependencies import Dependencies, files_in
+from basicgym_cli.usercode.file_watch import listen
+from basicgym_cli.usercode.holdings import LIBRARY_FOLDERS, OUR_FOLDER
 from basicgym_cli.usercode.seeding import same_world
 
 _EXTRA_OF_MODULE = {
@@ -32,6 +36,7 @@ _EXTRA_OF_MODULE = {
 }
 # The user's modules that we imported, each with the hash of all the sources that it came with.
 _imported: dict[str, str] = {}
+_INSTALLED = (*LIBRARY_FOLDERS, OUR_FOLDER)
 
 
 class Loader:
@@ -47,6 +52,7 @@ class Loader:
         self.dependencies = Dependencies()
         # The registry's entry for the env id, for workers in which nothing would register it.
         self.registered: Any = None
+        self._moves: ExitStack | None = None
 
     def trust(self, what: str) -> Path:
         if self._folder is None:
@@ -67,12 +73,35 @@ class Loader:
         return path
 
     def arguments(self, args: Any) -> None:
-        """Count the files that a user's arguments name among the sources."""
+        """Count the files that a user's arguments name among the sources.
+
+        No one can tell which strings are paths, so none is rewritten. If one names something beside
+        the config, the code runs in that folder, from here to the end of `building`.
+        """
+        listen()
         if self._folder is not None:
-            self.dependencies.add_named_files(args, self.local(self._folder))
+            self.dependencies.add_arguments(args, self.local(self._folder))
+            if self.dependencies.workdir and self._moves:
+                self._moves.enter_context(chdir(self.dependencies.workdir))
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        with ExitStack() as self._moves:
+            yield
+        self._moves = None
+
+    def inputs(self, names: Sequence[str]) -> None:
+        """Count these files, and all in these folders, among the sources."""
+        for index, name in enumerate(names):
+            path = self._absolute(name)
+            if not path.exists():
+                raise ConfigError(f"there is no file or folder {name!r} (looked for {path})", index)
+            for file in filter(Path.is_file, files_in(path) if path.is_dir() else [path]):
+                self.dependencies.add_file(file)
 
     def module(self, text: str) -> Any:
         """Import 'file.py' or 'package.module', as it is on disk now."""
+        listen()
         path = self.file(text) if text.lower().endswith(".py") else None
         folder = path.parent if path else self.local(self.trust(text))
 
@@ -108,6 +137,13 @@ class Loader:
         return found
 
 
+def forget_imports() -> None:
+    """Have the user's modules run again, since they may hold what they once read or counted."""
+    for name in _imported:
+        if str(getattr(sys.modules.get(name), "__file__", "")).endswith(".py"):
+            del sys.modules[name]
+
+
 def _import(text: str, path: Path | None, folder: Path, dependencies: Dependencies) -> Any:
     stamp = xxhash.xxh3_64_hexdigest(repr(sorted(dependencies.files.items())).encode())
     for name, file in dependencies.modules.items():
@@ -130,11 +166,18 @@ def _import(text: str, path: Path | None, folder: Path, dependencies: Dependenci
         vars(np)["issubsctype"] = lambda array, kind: np.issubdtype(array.dtype, kind)
     if "torch" in dependencies.libraries:  # its generator must exist in order to be seeded
         importlib.import_module("torch")
+    known = set(sys.modules)
+    warnings.filterwarnings("ignore", ".*Overriding environment")  # each run registers it again
     with same_world(), blaming(f"importing {text}"):
         try:
             return _run_script(path, stamp) if path else importlib.import_module(text)
         except ModuleNotFoundError as error:
             raise ConfigError(_missing_module(text, error)) from error
+        finally:
+            for name in sys.modules.keys() - known:  # also those whose names the code computes
+                origin = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+                if origin.startswith(str(folder)) and not origin.startswith(_INSTALLED):
+                    _imported.setdefault(name, stamp)
 
 
 def _run_script(path: Path, stamp: str) -> Any:

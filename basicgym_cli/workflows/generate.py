@@ -13,37 +13,26 @@ from basicgym_cli.dataset.manifest import (
     SUITE,
     holds_data,
     members,
-    read_manifest,
     refuse_inside_dataset,
 )
 from basicgym_cli.dataset.models import Member, SuiteIndex, json_hash
 from basicgym_cli.dataset.ownership import written_by_us
 from basicgym_cli.dataset.publishing import Workspace, workspace_for
+from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.executor import Executor
-from basicgym_cli.planning import provenance
 from basicgym_cli.planning.cost import refuse_if_too_large
 from basicgym_cli.planning.plan import Outcome, Plan
+from basicgym_cli.planning.sources import edited_during_the_run
+from basicgym_cli.usercode.loader import forget_imports
 from basicgym_cli.usercode.seeding import keeping_globals
+from basicgym_cli.workflows import currency
 from basicgym_cli.workflows.lock import Lock
 
 
-def _changes(plan: Plan, stored: dict[str, Json]) -> list[str]:
-    if plan.dependencies.has_objects:
-        return ["the config holds Python objects, which cannot be compared between runs"]
-    if list(stored) != [dataset.name for dataset in plan.datasets]:
-        return ["the config differs in its sweep"]
-    compare = (provenance.input_changes, provenance.package_changes, provenance.output_changes)
-    found = (
-        line
-        for d in plan.datasets
-        for changes in compare
-        for line in changes(stored[d.name], d.provenance)
-    )
-    return list(dict.fromkeys(found))
-
-
-def _current_manifests(plan: Plan, workspace: Workspace, force: bool) -> list[Json] | None:
+def _current_manifests(
+    plan: Plan, workspace: Workspace, executor: Executor, force: bool
+) -> list[Json] | None:
     """The output's manifests if it is what this plan makes. Raises if it must not be replaced."""
     out = workspace.out
     if out.is_file():
@@ -62,14 +51,15 @@ def _current_manifests(plan: Plan, workspace: Workspace, force: bool) -> list[Js
     if damage:
         written_by_us(out)  # it raises where --force would not help
         raise DatasetError(f"in {out}, {damage[0]}. Pass --force to generate it again")
-    stored = {
-        "" if location == out else location.name: read_manifest(location).document
-        for location, _ in members(out)
-    }
-    if changes := _changes(plan, stored):
-        shown = "\n  ".join(changes[:10])
+    stored = {"" if place == out else place.name: Reader(place) for place, _ in members(out)}
+    if list(stored) != [dataset.name for dataset in plan.datasets]:
+        changes = ["the config differs in its sweep"]
+    else:
+        changes = currency.changes(plan, list(stored.values()), executor)
+    if changes:
+        shown = "\n  ".join(list(dict.fromkeys(changes))[:10])
         raise UsageError(f"{out} holds a different dataset:\n  {shown}\nPass --force to replace it")
-    return list(stored.values())
+    return [dataset.manifest for dataset in stored.values()]
 
 
 def _suite_index(outcomes: Sequence[Outcome]) -> SuiteIndex:
@@ -83,25 +73,36 @@ def _suite_index(outcomes: Sequence[Outcome]) -> SuiteIndex:
     )
 
 
+def _refuse_mixed_versions(plan: Plan, workspace: Workspace) -> None:
+    """Code may keep a file of its own up to date, but not one that decides the rows."""
+    edited = plan.sources.edited
+    if not edited and plan.sources.rewritten:
+        forget_imports()
+        pairs = [(dataset, Reader(workspace.data / dataset.name)) for dataset in plan.datasets]
+        if any(currency.replay_changes(plan.builder.twin(), pairs)):
+            edited = plan.sources.rewritten
+    if edited:
+        workspace.forget_receipts()
+        raise edited_during_the_run(edited[0])
+
+
 def _make(plan: Plan, workspace: Workspace, executor: Executor, lock: Lock | None) -> None:
+    findings = plan.examine()
+    plan.refuse_unsound()
+    for finding in findings:
+        executor.progress.warn(str(finding))
     plan.lay_out()
-    for finding in plan.findings():
-        executor.progress.warn(finding)
     workspace.prepare(plan.key())
     refuse_if_too_large(plan, workspace)
     for dataset in plan.datasets:
         (workspace.data / dataset.name).make_folder()
     with executor.on(plan, workspace) as perform:
         outcomes = plan.carry_out(perform, workspace.data, workspace.drafts)
-    if lock:
-        lock.check_results(plan, [outcome.manifest.document for outcome in outcomes])
-    if edited := plan.dependencies.edited():
-        workspace.forget_receipts()
-        raise BasicGymError(
-            f"{edited[0]} changed during the run, so the files may not belong together; run again"
-        )
     for outcome in outcomes:
         (workspace.data / outcome.plan.name / MANIFEST).write_json(outcome.manifest.document)
+    _refuse_mixed_versions(plan, workspace)
+    if lock:
+        lock.check_results(plan, [outcome.manifest.document for outcome in outcomes])
     if outcomes[0].plan.name:
         (workspace.data / SUITE).write_json(_suite_index(outcomes).document)
     workspace.publish()
@@ -117,16 +118,20 @@ def generate(
     """False if the output was up to date already."""
     refuse_inside_dataset(out)
     with source.locating(), keeping_globals():
-        plan, workspace = Plan(source.variants, source.folder), workspace_for(out)
+        plan, workspace = Plan(source.variants, source.folder, source.mask), workspace_for(out)
         lock = Lock(source) if locked else None
         if lock:
             lock.check_inputs(plan)
         try:
             # Without a workspace to settle, an up-to-date folder needs no write access.
-            current = None if workspace.is_unsettled else _current_manifests(plan, workspace, force)
+            current = (
+                None
+                if workspace.is_unsettled
+                else _current_manifests(plan, workspace, executor, force)
+            )
             if current is None:
                 with workspace.claimed():
-                    current = _current_manifests(plan, workspace, force)
+                    current = _current_manifests(plan, workspace, executor, force)
                     if current is None:
                         _make(plan, workspace, executor, lock)
         except OSError as error:

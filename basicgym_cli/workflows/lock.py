@@ -2,18 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from basicgym_cli.config.source import ConfigSource
-from basicgym_cli.core.errors import BasicGymError, UsageError
+from basicgym_cli.core.errors import BasicGymError, UsageError, UserCodeError
 from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.executor import Executor
 from basicgym_cli.planning import provenance
 from basicgym_cli.planning.plan import Plan
+from basicgym_cli.planning.sources import edited_during_the_run
 from basicgym_cli.usercode.seeding import keeping_globals
 
+T = TypeVar("T")
 _LOCK_VERSION = 1
-_KEYS = ("digest", "episodes", "rows", "true_values", *provenance.KEYS)
+_KEYS = ("digest", "episodes", "rows", "true_values", "sources", *provenance.KEYS)
+
+
+def _locked(record: Json) -> Json:
+    opened = {"files_read": record["files_read"]} if "files_read" in record else {}
+    return {key: record[key] for key in _KEYS} | opened
 
 
 def _path(source: ConfigSource) -> Path:
@@ -25,13 +33,18 @@ def _path(source: ConfigSource) -> Path:
 def write_lock(source: ConfigSource, executor: Executor) -> Path:
     path = _path(source)
     with source.locating(), keeping_globals():
-        plan = Plan(source.variants, source.folder)
+        plan = Plan(source.variants, source.folder, source.mask)
+        findings = plan.examine()
+        plan.refuse_unsound()
+        for finding in findings:
+            if finding.kind == "unrepeatable":
+                raise UserCodeError(f"no run would match this lock: {finding.message}")
         plan.lay_out()
         with executor.on(plan) as perform:
             outcomes = plan.carry_out(perform)
-    datasets: list[Json] = [
-        {"name": o.plan.name} | {key: o.manifest.document[key] for key in _KEYS} for o in outcomes
-    ]
+        if edited := plan.sources.edited:
+            raise edited_during_the_run(edited[0])
+    datasets: list[Json] = [{"name": o.plan.name} | _locked(o.manifest.document) for o in outcomes]
     for entry in datasets:
         entry["config"] = {key: value for key, value in entry["config"].items() if key != "output"}
     Location.of(path).write_json({"lock_version": _LOCK_VERSION, "datasets": datasets})
@@ -49,17 +62,13 @@ class Lock:
             document = Location.of(self._path).read_json()
             if document["lock_version"] > _LOCK_VERSION:
                 raise BasicGymError(f"{self._path} is from a newer basicgym; upgrade basicgym-cli")
-            self._datasets = {
-                d["name"]: {key: d[key] for key in _KEYS} for d in document["datasets"]
-            }
+            self._datasets = {d["name"]: _locked(d) for d in document["datasets"]}
         except (ValueError, KeyError, TypeError) as error:
             raise UsageError(
                 f"{self._path} is damaged ({error}); write it again with `basicgym lock`"
             ) from None
 
-    def _compare(
-        self, records: dict[str, Json], changes: Callable[[Json, Json], list[str]]
-    ) -> None:
+    def _compare(self, records: dict[str, T], changes: Callable[[Json, T], list[str]]) -> None:
         lines = [
             "the config differs: "
             f"its sweep {'now has' if name in records else 'no longer has'} {name}"
@@ -76,12 +85,14 @@ class Lock:
             )
 
     def check_inputs(self, plan: Plan) -> None:
+        """Another data version, package or set of files is no failure while the rows hold."""
         if len(plan.datasets) == len(self._datasets):
             # A dataset is known by its config; its name loses any value that has become hidden.
             pairs = list(zip(plan.datasets, self._datasets.values(), strict=True))
             if all(d.provenance["config_hash"] == entry["config_hash"] for d, entry in pairs):
                 self._datasets = {d.name: entry for d, entry in pairs}
-        self._compare({d.name: d.provenance for d in plan.datasets}, provenance.input_changes)
+        datasets = {dataset.name: dataset for dataset in plan.datasets}
+        self._compare(datasets, lambda old, dataset: plan.input_changes(dataset, old))
 
     def check_results(self, plan: Plan, manifests: Sequence[Json]) -> None:
         names = (dataset.name for dataset in plan.datasets)

@@ -57,9 +57,7 @@ def replay(folder: Location, source: ConfigSource | None, executor: Executor) ->
         plan = _plan_from(source, datasets) if source else _own_plan(datasets)
         problems = []
         for dataset, planned in zip(datasets, plan.datasets, strict=True):
-            problems += named(
-                dataset, provenance.input_changes(dataset.manifest, planned.provenance)
-            )
+            problems += named(dataset, plan.input_changes(planned, dataset.manifest))
         if problems:
             return problems
         plan.lay_out()

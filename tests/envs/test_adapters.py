@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import basicgym_cli as bg
-from basicgym_cli.dataset.info import info_table
+from basicgym_cli.dataset.info import info_rows
 from support import assert_same_rows, last_rows, user_env
 
 
@@ -152,4 +152,4 @@ def test_labels_that_look_like_paths_are_kept(make):
 
 def test_info_keys_that_would_share_a_column_are_refused():
     with pytest.raises(bg.BasicGymError, match="both be recorded as info_a_b"):
-        info_table([{"a": {"b": 1}, "a_b": 2}])
+        info_rows({"info": [{"a": {"b": 1}, "a_b": 2}], "start_info": [None]})

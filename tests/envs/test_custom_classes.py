@@ -141,25 +141,6 @@ def test_an_instance_that_contradicts_the_env_is_refused(make):
     assert make(world(reward=Flat(5, 3, reward_std=2))).to_numpy()["reward"].std() > 1.5
 
 
-@pytest.mark.parametrize(
-    ("config", "finding"),
-    [
-        ({"env": world(ref("worlds:Unseeded"))}, "does not repeat itself"),
-        ({"env": user_env("Remembers")}, "does not repeat itself"),
-        (
-            {
-                "env": "Graph-v0",
-                "targets": {"t": {"type": "python", "class": ref("policies:moody")}},
-            },
-            "not deterministic",
-        ),
-    ],
-)
-def test_generate_warns_of_code_that_does_not_repeat_itself(make, config, finding):
-    with pytest.warns(UserWarning, match=finding):
-        make(**config)
-
-
 def test_a_network_built_at_import_is_the_same_in_every_process(tmp_path):
     (tmp_path / "net.py").write_text(
         "import torch\nNET = torch.nn.Linear(5, 3)\ndef act(obs): return NET(torch.tensor(obs))"

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import basicgym_cli as bg
-from basicgym_cli.planning import provenance
 from basicgym_cli.usercode import dependencies
 from support import CONFIGS, contents, run, run_json, write_config
 
@@ -119,7 +118,9 @@ def test_a_lock_mismatch_says_what_differs_and_publishes_nothing(
     if what == "file":
         (tmp_path / "world.py").write_text(WORLD + "# edited")
     elif what == "data version":
-        monkeypatch.setattr(provenance, "DATA_VERSION", 99)
+        document = json.loads(lock.read_text())
+        document["datasets"][0] |= {"digest": "0" * 32, "data_version": 1}
+        lock.write_text(json.dumps(document))
     elif what == "package":  # as if another NumPy had drawn other numbers
         document = json.loads(lock.read_text())
         document["datasets"][0] |= {"digest": "0" * 32, "dependencies": {"numpy": "1.0"}}

@@ -1,7 +1,8 @@
 """One foreign env instance, whatever its API, behind Gymnasium's `reset` and `step`."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
@@ -13,9 +14,11 @@ from basicgym_cli.core.errors import ConfigError, UserCodeError
 from basicgym_cli.core.spaces import describe, restore
 from basicgym_cli.envs.simple import SimpleEnv
 from basicgym_cli.usercode.loader import name_of
-from basicgym_cli.usercode.seeding import generators_in
+from basicgym_cli.usercode.seeding import generators_in, same_world
 
 Result = tuple[Any, Any, Any, Any, Any]
+
+_TRIAL_STEPS = 6
 
 
 def without_bookkeeping(env: Any) -> Any:
@@ -29,6 +32,7 @@ class Driver:
     """`generators` are the env's private ones, which its own `reset` may leave unseeded."""
 
     time_limit: int | None = None
+    clocks: tuple[bool, ...] = ()  # for each of its time limits, whether that counts our steps
     step: Callable[[Any], Result]
 
     def __init__(self, env: Any) -> None:
@@ -39,11 +43,16 @@ class Driver:
     def spaces(self) -> tuple[gymnasium.Space[Any], Actions]:
         raise NotImplementedError
 
-    def reset(self, seed: int) -> Any:
+    def reset(self, seed: int) -> tuple[Any, Any]:
+        """The first observation, and any info."""
         raise NotImplementedError
 
-    def set_time_limit(self, steps: int) -> None:
-        """Make the env's own time limit, if it enforces one, agree with ours."""
+    def own_time_limit(self) -> int | None:
+        """The most steps that it takes. To find out, and to set `clocks`, it may take a few."""
+        return self.time_limit
+
+    def set_time_limit(self, steps: int, clocks: Sequence[bool]) -> None:
+        """Make those of the env's own time limits that count our steps agree with ours."""
 
     def close(self) -> None:
         if hasattr(self.env, "close"):
@@ -56,24 +65,44 @@ class GymDriver(Driver):
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self.time_limit = min((w._max_episode_steps for w in self._limiters()), default=None)
-        self._modern = isinstance(env, gymnasium.Env)
         # The loop keeps the time limit itself, and each wrapper costs a call.
-        self.step = without_bookkeeping(env).step if self._modern else self._legacy_step
-        self._takes_seed = all(map(_takes_seed, self._layers()))
-
-    def _layers(self) -> Iterator[Any]:
-        layer = self.env
-        yield layer
-        while layer is not getattr(layer, "unwrapped", layer) and hasattr(layer, "env"):
-            layer = layer.env
-            yield layer
+        self._inner = without_bookkeeping(env)
+        self.step = self._step_of_any_age
+        self._takes_seed = all(map(_takes_seed, _layers(env)))
+        if isinstance(getattr(env, "unwrapped", None), gymnasium.Env):
+            own = env.unwrapped.np_random  # a reset that drops its seed would leave it unseeded
+            self.generators += [] if any(own is found for found in self.generators) else [own]
 
     def _limiters(self) -> list[Any]:
-        return [layer for layer in self._layers() if type(layer).__name__ == "TimeLimit"]
+        return [layer for layer in _layers(self.env) if type(layer).__name__ == "TimeLimit"]
 
-    def set_time_limit(self, steps: int) -> None:
-        for wrapper in self._limiters():
-            wrapper._max_episode_steps = steps
+    def own_time_limit(self) -> int | None:
+        limiters, inner = self._limiters(), list(_layers(self._inner))
+        self.clocks = (True,) * len(limiters)
+        if not any(limiter in inner for limiter in limiters):
+            return self.time_limit
+        # Below another wrapper, a limit may count frames that it skips, or turns that it splits.
+        # If the env rejects these actions, the limits are taken to count our steps.
+        with suppress(Exception), same_world():
+            steps = self._take_a_few_steps()
+            counts = [one._elapsed_steps if one in inner else steps for one in limiters]
+            self.clocks = tuple(count == steps for count in counts)
+            pairs = zip(limiters, counts, strict=True)
+            return min((one._max_episode_steps for one, n in pairs if n >= steps), default=None)
+        return self.time_limit
+
+    def _take_a_few_steps(self) -> int:
+        self.reset(0)
+        self.env.action_space.seed(0)
+        for steps in range(1, _TRIAL_STEPS + 1):
+            if any(self.step(self.env.action_space.sample())[2:4]):
+                return steps
+        return _TRIAL_STEPS
+
+    def set_time_limit(self, steps: int, clocks: Sequence[bool]) -> None:
+        for limiter, counts_our_steps in zip(self._limiters(), clocks, strict=True):
+            if counts_our_steps:
+                limiter._max_episode_steps = steps
 
     def spaces(self) -> tuple[gymnasium.Space[Any], Actions]:
         for name in ("observation_space", "action_space"):
@@ -82,23 +111,36 @@ class GymDriver(Driver):
         observations = restore(describe(self.env.observation_space))
         return observations, Actions(restore(describe(self.env.action_space)))
 
-    def reset(self, seed: int) -> Any:
-        if not self._takes_seed and hasattr(self.env, "seed"):
-            self.env.seed(seed)
-        result = self.env.reset(seed=seed) if self._takes_seed else self.env.reset()
-        if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict):
-            return result[0]
-        if self._modern and self._takes_seed:
-            raise UserCodeError(f"{self.name}.reset must return (observation, info)")
-        return result
-
-    def _legacy_step(self, action: Any) -> Result:
-        result = self.env.step(action)
-        if len(result) != 4:
+    def reset(self, seed: int) -> tuple[Any, Any]:
+        env = self._inner
+        if not self._takes_seed and callable(getattr(env, "seed", None)):
+            env.seed(seed)
+        result = env.reset(seed=seed) if self._takes_seed else env.reset()
+        if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict | None):
             return result
+        return result, None
+
+    def _step_of_any_age(self, action: Any) -> Result:
+        result = self._inner.step(action)
+        size = len(result) if isinstance(result, tuple | list) else None
+        if size == 5:
+            self.step = self._inner.step  # later episodes skip this call
+            return result
+        if size != 4 or not isinstance(result[3], Mapping | list | str | None):
+            raise UserCodeError(
+                f"{self.name}.step must return (observation, reward, terminated, truncated, info), "
+                f"or the older (observation, reward, done, info); it returned {result!r:.80}"
+            )
         obs, reward, done, info = result
         truncated = bool(done and info and info.get("TimeLimit.truncated"))
         return obs, reward, done and not truncated, truncated, info
+
+
+def _layers(env: Any) -> Iterator[Any]:
+    yield env
+    while env is not getattr(env, "unwrapped", env) and hasattr(env, "env"):
+        env = env.env
+        yield env
 
 
 def _takes_seed(env: Any) -> bool:
@@ -135,8 +177,8 @@ class SimpleDriver(Driver):
         low, high = np.array(bounds, np.float64)
         return observations, Actions(spaces.Box(low, high, dtype=np.float64))
 
-    def reset(self, seed: int) -> Any:
-        return self.env.reset(self._rng)
+    def reset(self, seed: int) -> tuple[Any, Any]:
+        return self.env.reset(self._rng), None
 
     def _step(self, action: Any) -> Result:
         result = self.env.step(action, self._rng)
@@ -167,8 +209,8 @@ class DmDriver(Driver):
         example = self.env.reset().observation
         return _space_of(observations, example), Actions(_space_of(self.env.action_spec()))
 
-    def reset(self, seed: int) -> Any:
-        return self.env.reset().observation
+    def reset(self, seed: int) -> tuple[Any, Any]:
+        return self.env.reset().observation, None
 
     def _step(self, action: Any) -> Result:
         step = self.env.step(action)

@@ -1,24 +1,25 @@
 """Foreign envs as lanes: one instance per lane, each episode seeded on its own."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Base, BatchEnv, RepeatBatch, Start, Step
+from basicgym_cli.core.contracts import Base, BatchEnv, RepeatBatch, Start, Step, UserObject
 from basicgym_cli.core.env_spec import EnvSpec
-from basicgym_cli.core.errors import USER_FAILURES, ConfigError, UserCodeError, blaming
+from basicgym_cli.core.errors import USER_FAILURES, UserCodeError, blaming
 from basicgym_cli.core.run_mode import PER_SAMPLE
 from basicgym_cli.envs.adapters.drivers import Driver
+from basicgym_cli.envs.adapters.info import copy_of_info, copy_of_start_info
+from basicgym_cli.envs.adapters.instances import Instances
 from basicgym_cli.envs.adapters.observations import ObservationCopier
 from basicgym_cli.envs.params import EnvRequest
 from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.usercode.results import finite, numbers
-from basicgym_cli.usercode.seeding import global_fingerprints, global_generators, reseed, same_world
+from basicgym_cli.usercode.seeding import global_fingerprints, global_generators, reseed
 
 
 class Foreign(BatchEnv):
@@ -29,51 +30,55 @@ class Foreign(BatchEnv):
     it moved a global generator it is repeated, and from then on that generator is seeded each time.
     """
 
-    own_mode = replace(PER_SAMPLE, keeps_instances=True)
-
     def __init__(
         self,
         make: Callable[[], Driver],
         request: EnvRequest,
         expert: Callable[[], Base] | None = None,
     ) -> None:
-        self._make, self._expert = make, expert
-        self._drivers: list[Driver] = []
+        self._expert, self._info_keys = expert, request.info_keys
         self._shared: list[Any] = []
-        with same_world(), blaming("building the env"):
-            first = make()
-        with blaming(f"reading the spaces of {first.name}"):
-            self.spec = EnvSpec(
-                *first.spaces(),
-                time_limit=request.max_steps or first.time_limit,
-                expected_reward=None,
-                has_info=request.info,
-            )
-            first.close()
+        self._separate = False
+        self._instances = instances = Instances(make)
+        self._name = instances.first.name
+        with blaming(f"reading the spaces of {self._name}"):
+            observations, actions = instances.first.spaces()
+            time_limit = instances.first.own_time_limit()
+        self.spec = EnvSpec(
+            observations,
+            actions,
+            time_limit=request.max_steps or time_limit,
+            expected_reward=None,
+            has_info=request.info,
+        )
+        instances.start(self.spec.time_limit, keep=request.checked)
+        self.own_mode = replace(
+            PER_SAMPLE,
+            keeps_instances=True,
+            most_instances=instances.most,
+            builds_slowly=instances.is_slow and not instances.draws_in_common,
+        )
         self._copier = ObservationCopier(self.spec.observation_space, self.spec.fields)
-        self._name, self._first_env = first.name, first.env
-
-    def _new_driver(self) -> Driver:
-        with same_world(), blaming("building the env"):
-            driver = self._make()
-        if self.spec.time_limit:
-            driver.set_time_limit(self.spec.time_limit)
-        return driver
 
     def expert(self) -> Base:
         return self._expert() if self._expert else super().expert()
 
     def close(self) -> None:
-        drivers, self._drivers = self._drivers, []
-        with blaming(f"{self._name}.close"):
-            for driver in drivers:
-                driver.close()
+        self._instances.close()
+
+    def renew(self) -> None:
+        if not self._instances.is_costly:
+            self.close()
+
+    def user_objects(self) -> list[UserObject]:
+        drivers = self._instances.drivers
+        return [UserObject(self._name, drivers[0].env if drivers else None)]
+
+    def separate_noise(self, on: bool) -> None:
+        self._separate = on
 
     def begin_batch(self, noise: Noise) -> None:
-        while len(self._drivers) < len(noise.episodes):
-            self._drivers.append(self._new_driver())
-            if self._drivers[-1].env is self._first_env:
-                raise ConfigError("the factory must build a new env on each call", "env", "class")
+        self._instances.provide(len(noise.episodes))
 
     def end_batch(self) -> None:
         states = zip(global_generators(), global_fingerprints(), self._before, strict=False)
@@ -89,16 +94,20 @@ class Foreign(BatchEnv):
         lanes, who = len(noise.episodes), f"{self._name}.reset"
         buffers, store = self._copier.begin(who, lanes)
         own, shared = noise.entropy(streams.ENV_CODE), noise.entropy(streams.START)
-        lane = 0
+        infos = np.empty(lanes, object) if self.spec.has_info else None
+        drivers, lane = self._instances.drivers, 0
         try:
             for lane, seed in enumerate(noise.reset_seeds()):
-                reseed(self._drivers[lane].generators, own[lane])
+                reseed(drivers[lane].generators, own[lane])
                 self._seed_shared(shared[lane])
-                store(lane, self._drivers[lane].reset(seed))
+                obs, info = drivers[lane].reset(seed)
+                store(lane, obs)
+                if infos is not None:
+                    infos[lane] = copy_of_start_info(info, self._info_keys)
         except USER_FAILURES as error:
             raise UserCodeError.raised(who, error, lane) from error
-        self._steps = [driver.step for driver in self._drivers]
-        return Start(np.arange(lanes)[None], self._copier.finish(who, buffers))
+        self._steps = [driver.step for driver in drivers]
+        return Start(np.arange(lanes)[None], self._copier.finish(who, buffers), info=infos)
 
     def _seed_shared(self, words: list[int]) -> None:
         # Each by itself, so that its stream does not depend on which others are in use.
@@ -108,7 +117,8 @@ class Foreign(BatchEnv):
     def step(self, state: Array, action: Array, noise: Noise) -> Step:
         lanes, who, steps = state.shape[1], f"{self._name}.step", self._steps
         buffers, store = self._copier.begin(who, lanes)
-        shared = noise.entropy(streams.TRANSITION) if self._shared else None
+        common = self._instances.common if self._separate else []
+        shared = noise.entropy(streams.TRANSITION) if self._shared or common else None
         infos = np.empty(lanes, object) if self.spec.has_info else None
         rewards, ends = [], np.zeros((2, lanes), np.bool_)
         lane = 0
@@ -118,6 +128,7 @@ class Foreign(BatchEnv):
             ):
                 if shared:
                     self._seed_shared(shared[lane])
+                    reseed(common, shared[lane][::-1])
                 obs, reward, terminated, truncated, info = steps[slot](move)
                 store(lane, obs)
                 plain = type(reward) is float or isinstance(reward, float | int)
@@ -125,7 +136,7 @@ class Foreign(BatchEnv):
                 if terminated or truncated:
                     ends[:, lane] = bool(terminated), bool(truncated)
                 if infos is not None:
-                    infos[lane] = copy.deepcopy(info)
+                    infos[lane] = copy_of_info(info, self._info_keys)
         except USER_FAILURES as error:
             raise UserCodeError.raised(who, error, lane) from error
         reward = finite(f"{who}'s reward", np.array(rewards, np.float64))

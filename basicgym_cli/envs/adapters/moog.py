@@ -50,6 +50,6 @@ class _MoogDriver(DmDriver):
         super().__init__(make())
         self._make, self.name = make, "the MOOG game"
 
-    def reset(self, seed: int) -> Any:
+    def reset(self, seed: int) -> tuple[Any, Any]:
         self.env = self._make()
         return super().reset(seed)

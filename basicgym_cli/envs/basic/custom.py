@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from basicgym_cli.core.contracts import Base, Component, Inputs
+from basicgym_cli.core.contracts import Base, Component, Inputs, UserObject
 from basicgym_cli.core.errors import USER_FAILURES, ConfigError, UserCodeError, blaming
 from basicgym_cli.core.run_mode import ON_ARRAYS, PER_SAMPLE
 from basicgym_cli.envs.basic.rules import Reward
@@ -29,6 +29,8 @@ def _depth(instance: Any, method: str) -> int | None:
 
 
 class UserClass(Component):
+    decides: str  # the column
+
     def __init__(
         self, code: Code, loader: Loader, offered: dict[str, Any], single: str, batch: str
     ) -> None:
@@ -47,6 +49,27 @@ class UserClass(Component):
         self.own_mode = ON_ARRAYS if self._batched else PER_SAMPLE
         getattr(self.instance, "random_", None)  # ours is created on first use
         self._generators = generators_in(self.instance)
+
+    def user_objects(self) -> list[UserObject]:
+        return [UserObject(self.name, self.instance, self.decides)]
+
+    def contradiction(self, state: Array, action: Array, shape: tuple[int, ...]) -> str | None:
+        """How the batch method disagrees with the per-sample one, if neither draws noise."""
+        if not self.replaced:
+            return None
+        batch, again = (self.call(state, action, shape) for _ in range(2))
+        try:
+            single, twice = (self.call_each(self.replaced, state, action, shape) for _ in range(2))
+        except UserCodeError:  # it never runs, so it may be a stub
+            return None
+        is_noisy = not (np.array_equal(batch, again) and np.array_equal(single, twice))
+        if is_noisy or np.allclose(batch, single, 1e-4, 1e-5):
+            return None
+        return (
+            f"{self.name}.{self.method} disagrees with {self.name}.{self.replaced}, by up to "
+            f"{np.abs(batch - single).max():.3g}. Only the batch method runs: mend it, or delete "
+            "the one that is wrong"
+        )
 
     def fresh_noise(self, noise: Noise, salt: int) -> None:
         first, *rest = noise.entropy(streams.ENV_CODE, lanes=1)[0]
@@ -84,6 +107,8 @@ class UserClass(Component):
 
 
 class CustomTransition(UserClass):
+    decides = "next_obs"
+
     def __init__(self, code: Code, loader: Loader, offered: dict[str, Any]) -> None:
         super().__init__(code, loader, offered, "step", "step_batch")
 
@@ -93,6 +118,8 @@ class CustomTransition(UserClass):
 
 
 class CustomReward(UserClass, Reward):
+    decides = "reward"
+
     def __init__(self, code: Code, loader: Loader, offered: dict[str, Any]) -> None:
         super().__init__(code, loader, offered, "mean_reward_function", "mean_reward_batch")
         for name, default in (("reward_type", "continuous"), ("reward_std", 0)):
@@ -136,6 +163,9 @@ class CustomReward(UserClass, Reward):
 class _TryEachAction(Base):
     def __init__(self, reward: CustomReward, context: Array) -> None:
         self._reward, self._context, self.own_mode = reward, context, reward.mode
+
+    def user_objects(self) -> list[UserObject]:
+        return self._reward.user_objects()
 
     def begin_batch(self, noise: Noise) -> None:
         self._reward.fresh_noise(noise, salt=2)

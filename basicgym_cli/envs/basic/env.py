@@ -22,7 +22,7 @@ from basicgym_cli.core.params import (
 )
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.core.types import Observation
-from basicgym_cli.envs.basic.custom import CustomReward, CustomTransition
+from basicgym_cli.envs.basic.custom import CustomReward, CustomTransition, UserClass
 from basicgym_cli.envs.basic.rules import BilinearReward, BilinearTransition, Reward, to_unit_length
 from basicgym_cli.envs.params import BuiltInParams
 from basicgym_cli.numerics import noise as streams
@@ -121,10 +121,17 @@ class Basic(BatchEnv):
             to_unit_length(start, np.empty(start.shape[1]), start)
         return Start(start, self._observe(start, noise, streams.START_OBSERVATION))
 
+    def _vectors(self, action: Array) -> Array:
+        return action.astype(np.float64) if self.context is None else self.context.take(action, 1)
+
+    def contradictions(self, state: Array, action: Array) -> list[str]:
+        shapes = ((self.transition, (self._size,)), (self.reward, ()))
+        custom = [(part, shape) for part, shape in shapes if isinstance(part, UserClass)]
+        found = (part.contradiction(state, self._vectors(action), shape) for part, shape in custom)
+        return list(filter(None, found))
+
     def step(self, state: Array, action: Array, noise: Noise) -> Step:
-        vectors = (
-            action.astype(np.float64) if self.context is None else self.context.take(action, 1)
-        )
+        vectors = self._vectors(action)
         reward, mean = self.reward.sample(state, vectors, noise)
         self.transition.advance(state, vectors, noise)
         terminated = np.zeros(len(reward), np.bool_)

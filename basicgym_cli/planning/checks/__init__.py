@@ -1,0 +1,1 @@
+"""Experiments on the user's code, which show whether its data would be sound and repeatable."""

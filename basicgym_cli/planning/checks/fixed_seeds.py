@@ -1,0 +1,91 @@
+"""Telling an env that pins its noise to a fixed seed from one that is simply deterministic."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from basicgym_cli.core.findings import Finding
+from basicgym_cli.numerics.noise import Noise
+from basicgym_cli.planning.checks.sampling import Cell, Episodes, Scripts, differences, retake
+from basicgym_cli.planning.checks.wording import code_name
+from basicgym_cli.planning.setup import Setup
+from basicgym_cli.usercode.holdings import generator_states
+from basicgym_cli.usercode.own_seeds import watching_seeds
+
+_EPISODES = 8
+
+
+class _Watched(NamedTuple):
+    """One episode, with the seeds that the env chose and its generators' states."""
+
+    episode: Episodes
+    seeds: list[int]
+    seeds_in_reset: int
+    after_reset: dict[str, Any]
+    at_end: dict[str, Any]
+
+
+def _watch(setup: Setup, number: int, scripts: Scripts) -> _Watched:
+    (ours,) = Noise(setup.config.seed, np.array([number])).reset_seeds()
+    marks = []
+
+    def states() -> dict[str, Any]:
+        return generator_states(setup.env.user_objects()[0].instance)
+
+    with watching_seeds() as seeds:
+        episode = retake(
+            setup,
+            {number: scripts[number]},
+            after_reset=lambda: marks.append((len(seeds) - seeds.count(ours), states())),
+        )
+    in_reset, after_reset = marks[-1] if marks else (0, {})
+    own = [seed for seed in seeds if seed != ours]
+    return _Watched(episode, own, in_reset, after_reset, states())
+
+
+def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> Iterator[Finding]:
+    """`varying` are cells that no seed controls, and that so prove nothing."""
+    watched: list[_Watched] = []
+    for number in islice(scripts, _EPISODES):
+        watched.append(_watch(setup, number, scripts))
+        fixed = set.intersection(*(set(one.seeds) for one in watched))
+        if not fixed:
+            return
+    episodes = {number: rows for one in watched for number, rows in one.episode.items()}
+    with watching_seeds(change=fixed):
+        reseeded = retake(setup, {number: scripts[number] for number in episodes})
+    noisy = {cell.column for cell in varying}
+    effects = [cell for cell in differences(episodes, reseeded) if cell.column not in noisy]
+    if effects and (evidence := _evidence(setup, scripts, watched, episodes, effects)):
+        yield Finding.unsound(
+            f"{code_name(setup.env)} seeds a generator with a fixed number in every episode, so "
+            f"{evidence}. Pass on the seed that reset is given, or draw from `rng` in a SimpleEnv. "
+            "What is meant to be the same in every episode belongs in the constructor"
+        )
+
+
+def _evidence(
+    setup: Setup, scripts: Scripts, watched: list[_Watched], episodes: Episodes, effects: list[Cell]
+) -> str | None:
+    """None if the seed only lays out a fixed map, on which episodes still have their own noise."""
+    first, longest = watched[0], max((one.seeds for one in watched), key=len)
+    in_lockstep = all(one.seeds == longest[: len(one.seeds)] for one in watched)
+    observed = [field.name for field in setup.env.spec.fields]
+    starts = {tuple(Cell(0, n, name).value(episodes) for name in observed) for n in episodes}
+    if len(starts) == 1 and any(cell.step == 0 and cell.column in observed for cell in effects):
+        return f"all {len(episodes)} episodes that were tried have the same start"
+    for name, state in first.after_reset.items():
+        is_pinned = all(one.after_reset.get(name) == state for one in watched)
+        is_in_use = any(one.at_end.get(name) != state for one in watched)
+        if is_pinned and (is_in_use or name.endswith("_np_random")):
+            return f"{name} gives them all the same noise"
+    if not in_lockstep:
+        return None
+    if all(len(one.seeds) > one.seeds_in_reset for one in watched):
+        return "their steps all have the same noise"
+    same_actions = retake(setup, dict.fromkeys(episodes, scripts[0]))
+    if not any(differences({0: episodes[0]}, {0: rows}) for rows in same_actions.values()):
+        return "the same actions always give the same episode"
+    return None

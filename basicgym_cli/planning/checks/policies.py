@@ -1,0 +1,145 @@
+"""Checks on a policy that runs the user's code.
+
+Its logged probabilities are true only if its answer follows from the observation alone or, with
+`per_episode`, from the episode's own past.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from basicgym_cli.core.findings import Finding
+from basicgym_cli.core.types import Rows
+from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.planning.checks.instances import Rebuild
+from basicgym_cli.planning.checks.wording import changed_names, code_name
+from basicgym_cli.planning.setup import Setup
+from basicgym_cli.rollout.scoring import score
+from basicgym_cli.usercode.holdings import snapshot
+
+_ROWS, _ROWS_ALONE, _AGEING_CALLS = 256, 8, 1000
+
+
+def _answer(setup: Setup, name: str, rows: Rows, noise: int = 0) -> Array:
+    policy = setup.policies[name]
+    scored = score(policy, setup.env.spec, rows, setup.config.seed ^ noise)
+    return np.concatenate([scored[key] for key in policy.family.parameters])
+
+
+def _subset(rows: Rows, which: Array) -> Rows:
+    return {name: values.take(which, axis=-1) for name, values in rows.items()}
+
+
+def _same(one: Array, other: Array) -> bool:
+    return np.allclose(one, other, rtol=1e-6, atol=1e-7)
+
+
+def _close(one: Array, other: Array) -> bool:
+    """A network's last bits vary with the batch."""
+    return np.allclose(one, other, rtol=1e-3, atol=1e-4 * max(1, np.abs(one).max()))
+
+
+def _groups(rows: Rows, markov: bool) -> list[Array]:
+    """The smallest sets of rows that the policy can answer by themselves."""
+    if markov:
+        return list(np.arange(len(rows["step"]))[:, None])
+    return np.split(np.arange(len(rows["step"])), np.flatnonzero(rows["step"] == 0)[1:])
+
+
+def policy_findings(
+    setup: Setup, name: str, rows: Rows, rebuild: Rebuild, twin: Rebuild
+) -> Iterator[Finding]:
+    """`rows` are whole episodes of the behaviour. `twin` builds without importing again."""
+    policy = setup.policies[name]
+    who, family, count = (
+        f"with {code_name(policy)}, the policy {name}",
+        policy.family,
+        len(rows["step"]),
+    )
+    if family.markov:
+        rows = _subset(rows, np.linspace(0, count - 1, min(count, _ROWS)).astype(int))
+    groups = _groups(rows, family.markov)
+    backwards = np.concatenate(groups[::-1])
+
+    def state() -> dict[str, object]:
+        return snapshot([found.instance for found in policy.user_objects()])
+
+    first, before = _answer(setup, name, rows), state()
+    reordered, again = _answer(setup, name, _subset(rows, backwards)), _answer(setup, name, rows)
+    repeats = _same(first, again)
+    if repeats and family.markov and changed_names(before, state()):
+        # A counter is harmless unless it reaches the answers, which it may do only late.
+        repeats = all(_same(first, _answer(setup, name, rows)) for _ in range(_AGEING_CALLS))
+    if not repeats:
+        with rebuild() as one, rebuild() as other:
+            is_memory = _same(_answer(one, name, rows), _answer(other, name, rows))
+        yield _memory(who, family.markov) if is_memory else _entropy(who, family.has_pscore)
+        return
+    if not _same(first, _answer(setup, name, rows, noise=1)):
+        yield from _draws(setup, name, who, rows)
+        return
+    some = groups[:: max(1, len(groups) // _ROWS_ALONE)]
+    if not _close(first[:, backwards], reordered) or not all(
+        _close(first[:, group], _answer(setup, name, _subset(rows, group))) for group in some
+    ):
+        yield Finding.unsound(
+            f"{who} answers differently for an observation alone, or at another place in the "
+            "batch. A batch holds many episodes: give sums, means and maxima an axis, and put a "
+            "network in eval mode. If it remembers earlier steps, set `per_episode: true`"
+        )
+        return
+    with twin() as built:
+        if _same(first, _answer(built, name, rows)):
+            return
+        with twin() as other:
+            is_memory = _same(_answer(other, name, rows), _answer(built, name, rows))
+    yield (
+        _memory(who, family.markov)
+        if is_memory
+        else Finding.unsound(
+            f"{who} differs from build to build: two instances gave different answers. "
+            "Give its constructor's random numbers a fixed seed"
+        )
+    )
+
+
+def _memory(who: str, markov: bool) -> Finding:
+    remedy = (
+        "All running episodes share that memory. Set `per_episode: true` beside its `class`, "
+        "which gives each episode an instance of its own"
+        if markov
+        else "Its reset() must clear all that an episode leaves behind, and keep it on self"
+    )
+    return Finding.unsound(
+        f"{who} has a memory: the same observations got another answer later. {remedy}"
+    )
+
+
+def _entropy(who: str, has_pscore: bool) -> Finding:
+    if has_pscore:
+        return Finding.unsound(
+            f"{who} is not deterministic: the same observations gave two answers, so the logged "
+            "pscore is not the action's probability. Return the probabilities or scores without "
+            "sampling, put a network in eval mode, and leave exploration to a policy such as "
+            "epsilon_greedy"
+        )
+    return Finding.unrepeatable(
+        f"{who} is not deterministic: in two runs with one seed, action differs. The data is "
+        "sound, but cannot be rebuilt. To repeat it, draw from a generator that the code holds",
+        ["action"],
+    )
+
+
+def _draws(setup: Setup, name: str, who: str, rows: Rows) -> Iterator[Finding]:
+    """It draws from a generator that we seed. That is sound only where no pscore is logged."""
+    family = setup.policies[name].family
+    if family.has_pscore:
+        yield _entropy(who, has_pscore=True)
+    elif family.markov:
+        copies = _subset(rows, np.zeros(_ROWS, int))
+        answers = np.array([_answer(setup, name, copies, noise) for noise in range(_ROWS_ALONE)])
+        if not np.ptp(answers, axis=2).any() and np.ptp(answers, axis=0).any():
+            yield Finding.unsound(
+                f"{who} gives a whole batch of episodes the same noise. Draw a value for each "
+                "observation, or leave the noise to a policy such as gaussian"
+            )

@@ -1,0 +1,175 @@
+"""Careless code is refused with its name, the evidence and a remedy. Sound code passes."""
+
+import json
+
+import numpy as np
+import pytest
+
+import basicgym_cli as bg
+from support import ref, run, write_config
+
+
+def env(name, module="careless"):
+    return {"env": {"class": ref(f"{module}:{name}")}}
+
+
+def part(name, key="StateTransitionFunction", module="careless"):
+    return {"env": {"id": "BasicEnv", key: ref(f"{module}:{name}")}}
+
+
+def python(name, module="careless"):
+    return {"type": "python", "class": ref(f"{module}:{name}")}
+
+
+def acting(policy, world="CartPole-v1"):
+    return {"env": world, "behavior": policy}
+
+
+def greedy(name, module="careless"):
+    return {"type": "greedy", "base": python(name, module)}
+
+
+FIXED, KEPT = "fixed number", "state is kept from one episode"
+CARELESS = [
+    (env("OwnResetSeed"), f"OwnResetSeed.*{FIXED}.*same start"),
+    (env("SeedsNumpy"), f"SeedsNumpy.*{FIXED}.*same start"),
+    (env("SeedsPython"), f"{FIXED}.*same start"),
+    (env("PinnedWind"), f"{FIXED}.*wind gives them all the same noise"),
+    (env("SeedsEachStep"), f"{FIXED}.*steps all have the same noise"),
+    (env("OnePricePath"), f"{FIXED}.*same actions always give the same episode"),
+    (env("NextPatient"), f"NextPatient, {KEPT}.*obs differs.*It keeps patients"),
+    (env("GlobalTicket"), f"{KEPT}.*TICKETS"),
+    (env("Fuel"), f"{KEPT}.*terminated differs.*It keeps fuel"),
+    (env("Curriculum"), f"{KEPT}.*It keeps played"),
+    (env("WearWithEntropy"), f"{KEPT}.*reward differs"),
+    (env("scaled_rewards"), f"{KEPT}.*update_running_mean = False"),
+    (env("CountsInInfo") | {"record": ["info"]}, f"{KEPT}.*info_total.*info.KEY"),
+    (env("SharedBasket"), "instances of SharedBasket share state"),
+    (env("OneSimulator"), "instances of OneSimulator share state"),
+    (env("WorldFromEntropy"), "each instance of WorldFromEntropy is another world"),
+    (part("OneShock"), "OneShock gives a whole batch of episodes the same noise"),
+    (part("OneBonus", "RewardFunction"), "OneBonus gives a whole batch.*reward"),
+    (part("NormOfAll"), "NormOfAll mixes the episodes"),
+    (part("Centred"), "Centred mixes the episodes"),
+    (part("Momentum"), "Momentum, state is kept from one step"),
+    (part("LastAction", "RewardFunction"), "LastAction, state is kept from one step"),
+    (part("Reseeds"), f"Reseeds.*{FIXED}"),
+    (part("BatchReseeds"), "BatchReseeds.*place in the batch"),
+    (part("DisagreeingDrift", module="worlds"), "step_batch disagrees with DisagreeingDrift.step"),
+    (acting(greedy("Smoothed")), "Smoothed, the policy behavior has a memory.*per_episode: true"),
+    (acting(python("Decaying")), "has a memory"),
+    (acting(python("WarmUp")), "has a memory"),
+    (acting(greedy("Integrator"), "Pendulum-v1"), "has a memory"),
+    (acting(python("samples_itself")), "not deterministic.*pscore"),
+    (acting(python("moody", "policies")), "not deterministic.*pscore"),
+    (acting(python("first_row_only")), "alone"),
+    (acting(greedy("one_jitter"), "Pendulum-v1"), "same noise"),
+    (
+        {
+            "env": "CartPole-v1",
+            "targets": {"t": {"type": "softmax", "tau": 1, "base": python("standardised")}},
+        },
+        "standardised, the policy t answers differently",
+    ),
+]
+
+
+@pytest.mark.parametrize(("config", "message"), CARELESS)
+def test_careless_code_is_refused_and_nothing_is_written(make, tmp_path, config, message):
+    with pytest.raises(bg.UserCodeError, match=f"(?s){message}.*unchecked: true"):
+        make(episodes=300, **config)
+    assert not list(tmp_path.iterdir())
+
+
+RANDOM_STARTS = [
+    *("Bookkeeper", "Levels", "ModuleGenerator", "SeedsNumpyProperly", "DropsTheSeed"),
+    *("SamplesItsSpace", "HiddenGenerator"),
+]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        *(env(name, "odd") for name in ("Clockwork", "FixedMaze", "frozen", "timed")),
+        env("CountsInInfo") | {"record": ["info.action"]},
+        part("Rejection", module="odd"),
+        part("RareJumps", module="odd"),
+        part("Network", "RewardFunction", "odd"),
+        acting(python("Memoised", "odd")),
+        acting(python("stable_softmax", "odd")),
+        acting(greedy("jitter", "odd"), "Pendulum-v1"),
+    ],
+)
+def test_sound_code_passes(make, config):
+    assert "findings" not in make(**config).manifest
+
+
+@pytest.mark.parametrize("name", RANDOM_STARTS)
+def test_each_episode_has_its_own_start_and_the_same_on_every_run(make, name):
+    one, other = (make(episodes=200, **env(name, "odd")) for _ in range(2))
+    rows = one.to_numpy()
+    assert len(np.unique(rows["obs"][rows["step"] == 0])) >= (170 if name == "Levels" else 200)
+    assert one.manifest["digest"] == other.manifest["digest"]
+    assert "findings" not in one.manifest
+
+
+@pytest.mark.parametrize(
+    ("config", "columns"),
+    [
+        (env("Entropy", "odd"), ["reward"]),
+        (env("Stamped", "odd") | {"record": ["info"]}, ["info_at"]),
+        (env("timed", "odd") | {"record": ["info"]}, ["info_episode_t"]),
+        (part("Unseeded", module="worlds"), ["next_obs"]),
+    ],
+)
+def test_data_that_cannot_be_repeated_is_marked_and_cannot_be_locked(tmp_path, config, columns):
+    path = write_config(tmp_path / "c.yaml", episodes=20, **config)
+    with pytest.warns(UserWarning, match=columns[0]):
+        (finding,) = bg.generate(path, "out", workers=1).manifest["findings"]
+    assert (finding["kind"], finding["columns"]) == ("unrepeatable", columns)
+    assert "up to date" in run("generate", path, "-o", "out").stderr
+    assert columns[0] in run("lock", path, code=1).stderr
+    assert not (tmp_path / "c.lock.json").exists()
+
+
+def test_unchecked_publishes_and_every_reader_shows_the_finding(tmp_path):
+    config = env("NextPatient") | {"episodes": 40, "targets": {"t": "uniform"}}
+    config |= {"truth": {"episodes": 20}}
+    assert KEPT in run("lock", write_config(tmp_path / "c.yaml", **config), code=1).stderr
+    with pytest.warns(UserWarning, match=KEPT):
+        dataset = bg.generate(config | {"unchecked": True}, "out", workers=1)
+    assert [finding["kind"] for finding in dataset.manifest["findings"]] == ["unsound"]
+    assert KEPT in run("inspect", "out").stdout
+    assert KEPT in json.dumps(bg.evaluate(dataset, ["pdis"]).attrs["notes"])
+    run("report", "out", "-o", "r.html")
+    assert KEPT in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "sweep",
+    [
+        {"env.class": [ref("careless:Task"), ref("careless:NextPatient")]},
+        {"behavior": ["uniform", python("Decaying")]},
+    ],
+)
+def test_every_member_of_a_sweep_is_checked(make, sweep):
+    with pytest.raises(bg.UserCodeError, match=r"NextPatient|Decaying"):
+        make(**env("Task"), sweep=sweep)
+
+
+def test_the_cost_does_not_grow_with_the_seeds_or_the_episodes(make, tmp_path):
+    (tmp_path / "counted.py").write_text(
+        "from basicgym_cli import SimpleEnv\n"
+        "class Env(SimpleEnv):\n"
+        "    state_dim, n_actions = 1, 2\n"
+        "    def reset(self, rng, start_state=None):\n"
+        "        with open('resets', 'a') as log: log.write('.')\n"
+        "        return [0]\n"
+        "    def step(self, action, rng): return [0], 0, True\n"
+    )
+    extra = []
+    for episodes, seeds in ((200, [0]), (600, [0, 1, 2])):
+        (tmp_path / "resets").write_text("")
+        make({"class": "counted.py:Env"}, episodes, sweep={"seed": seeds})
+        extra.append(len((tmp_path / "resets").read_text()) - episodes * len(seeds))
+    assert extra[0] == extra[1] < 50

@@ -1,0 +1,260 @@
+"""Code whose data would be wrong, in the ways that people write it."""
+
+import itertools
+import os
+import random
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces, wrappers
+from numpy.random import default_rng
+
+from basicgym_cli import BaseRewardFunction, BaseStateTransitionFunction, SimpleEnv
+
+
+class Task(SimpleEnv):
+    state_dim, n_actions, max_steps = 1, 2, 5
+
+    def reset(self, rng, start_state=None):
+        return [rng.normal()]
+
+    def step(self, action, rng):
+        return [rng.normal()], float(action), False
+
+
+class Gym(gymnasium.Env):
+    observation_space, action_space = spaces.Box(-np.inf, np.inf, (1,)), spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.np_random.normal(size=1), {}
+
+    def step(self, action):
+        return self.np_random.normal(size=1), 1.0, self.np_random.random() < 0.2, False, {}
+
+
+class OwnResetSeed(Gym):
+    def reset(self, seed=None, options=None):
+        return super().reset(seed=0)
+
+
+class SeedsNumpy(Task):
+    def reset(self, rng, start_state=None):
+        np.random.seed(1)
+        return [np.random.rand()]
+
+
+class SeedsPython(Task):
+    def reset(self, rng, start_state=None):
+        return [random.Random(5).random()]
+
+
+class PinnedWind(Task):
+    def reset(self, rng, start_state=None):
+        self.wind = np.random.RandomState(3)
+        return [rng.normal()]
+
+    def step(self, action, rng):
+        return [self.wind.normal()], 0.0, False
+
+
+class SeedsEachStep(Task):
+    def step(self, action, rng):
+        return [rng.normal()], default_rng(0).normal(), False
+
+
+class OnePricePath(Task):
+    def reset(self, rng, start_state=None):
+        self.prices = iter(default_rng(9).normal(size=5))
+        return [0.0]
+
+    def step(self, action, rng):
+        return [next(self.prices)], float(action), False
+
+
+class NextPatient(Task):
+    def __init__(self):
+        self.patients = itertools.cycle(range(500))
+
+    def reset(self, rng, start_state=None):
+        return [next(self.patients)]
+
+
+TICKETS = itertools.count()
+
+
+class GlobalTicket(Task):
+    def reset(self, rng, start_state=None):
+        return [next(TICKETS)]
+
+
+class Fuel(Gym):
+    def __init__(self):
+        self.fuel = 12
+
+    def step(self, action):
+        self.fuel -= 1
+        return self.np_random.normal(size=1), 1.0, self.fuel <= 0, False, {}
+
+
+class Curriculum(Task):
+    played = 0
+
+    def reset(self, rng, start_state=None):
+        self.played += 1
+        return [rng.normal() + (self.played > 150)]
+
+
+class WearWithEntropy(Task):
+    wear = 0.0
+
+    def step(self, action, rng):
+        self.wear += 0.01
+        return [default_rng().normal()], -self.wear, False
+
+
+class SharedBasket(Task):
+    def __init__(self, basket=[]):  # noqa: B006
+        self.basket = basket
+
+    def reset(self, rng, start_state=None):
+        self.basket.clear()
+        return [0]
+
+    def step(self, action, rng):
+        self.basket.append(action)
+        return [len(self.basket)], 0.0, False
+
+
+SIMULATOR = {"x": 0.0}
+
+
+class OneSimulator(Task):
+    def reset(self, rng, start_state=None):
+        SIMULATOR["x"] = rng.normal()
+        return [SIMULATOR["x"]]
+
+    def step(self, action, rng):
+        SIMULATOR["x"] += action
+        return [SIMULATOR["x"]], 0.0, False
+
+
+class WorldFromEntropy(Task):
+    def __init__(self):
+        self.level = int.from_bytes(os.urandom(2))
+
+    def step(self, action, rng):
+        return [rng.normal()], self.level, False
+
+
+class CountsInInfo(Task):
+    total = 0
+
+    def step(self, action, rng):
+        self.total += 1
+        return [rng.normal()], 0.0, False, {"total": self.total, "action": action}
+
+
+def scaled_rewards():
+    return wrappers.NormalizeReward(gymnasium.make("CartPole-v1"))
+
+
+class OneShock(BaseStateTransitionFunction):
+    def step_batch(self, states, actions):
+        return 0.5 * states + self.random_.normal(size=states.shape) + np.random.normal()
+
+
+class OneBonus(BaseRewardFunction):
+    def mean_reward_batch(self, states, actions):
+        return states[:, 0] + self.random_.normal()
+
+
+class NormOfAll(BaseStateTransitionFunction):
+    def step_batch(self, states, actions):
+        moved = states + actions[:, :1]
+        return moved / np.linalg.norm(moved)
+
+
+class Centred(BaseStateTransitionFunction):
+    def step_batch(self, states, actions):
+        return states - states.mean(axis=0) + self.random_.normal(0, 0.1, states.shape)
+
+
+class Momentum(BaseStateTransitionFunction):
+    velocity = 0.0
+
+    def step(self, state, action):
+        self.velocity = 0.5 * self.velocity + action[0]
+        return state + self.velocity
+
+
+class LastAction(BaseRewardFunction):
+    last = 0.0
+
+    def mean_reward_function(self, state, action):
+        change, self.last = abs(action[0] - self.last), action[0]
+        return -change
+
+
+class Reseeds(BaseStateTransitionFunction):
+    def step(self, state, action):
+        return state + np.random.RandomState(self.random_state).normal(size=self.state_dim)
+
+
+class BatchReseeds(BaseStateTransitionFunction):
+    def step_batch(self, states, actions):
+        return states + default_rng(1).normal(size=states.shape)
+
+
+class Smoothed:
+    def __init__(self):
+        self.reset()
+
+    def reset(self):
+        self.last = None
+
+    def __call__(self, obs):
+        angle = obs[:, 2]
+        change = angle - self.last if np.shape(self.last) == angle.shape else 0
+        self.last = angle
+        return np.outer(change + 0.01 * angle, [-1, 1])
+
+
+class Decaying:
+    epsilon = 1.0
+
+    def __call__(self, obs):
+        self.epsilon *= 0.9999
+        return np.tile([self.epsilon / 2, 1 - self.epsilon / 2], (len(obs), 1))
+
+
+class WarmUp:
+    calls = 0
+
+    def __call__(self, obs):
+        self.calls += 1
+        return np.tile([0.5, 0.5] if self.calls < 500 else [0.9, 0.1], (len(obs), 1))
+
+
+def samples_itself(obs):
+    return np.eye(2)[np.random.randint(2, size=len(obs))]
+
+
+def standardised(obs):
+    return (obs[:, :2] - obs.mean()) / obs.std()
+
+
+def first_row_only(obs):
+    return np.tile([0.9, 0.1] if obs[0, 2] < 0 else [0.1, 0.9], (len(obs), 1))
+
+
+def one_jitter(obs):
+    return obs[:, :1] + np.random.normal()
+
+
+class Integrator:
+    total = 0.0
+
+    def __call__(self, obs):
+        self.total += obs[:, 2].mean()
+        return 0.1 * obs[:, :1] + 1e-3 * self.total

@@ -1,0 +1,225 @@
+"""Code that is sound, however suspect it looks."""
+
+import enum
+import functools
+import os
+import time
+
+import gymnasium
+import numpy as np
+from careless import Gym, Task
+from gymnasium import spaces, wrappers
+
+from basicgym_cli import BaseRewardFunction, BaseStateTransitionFunction
+
+
+class Clockwork(Task):
+    def reset(self, rng, start_state=None):
+        np.random.seed(0)  # a habit; nothing draws from it
+        self.x = 0
+        return [0]
+
+    def step(self, action, rng):
+        self.x += action
+        return [self.x], 1.0, False
+
+
+class Bookkeeper(Task):
+    everyone = 0
+
+    def __init__(self):
+        self.episodes, self.history, self.cache = 0, [], {}
+
+    def step(self, action, rng):
+        Bookkeeper.everyone += 1
+        self.history.append(time.time())
+        return [rng.normal()], self.cache.setdefault(action, action * 2.0), False
+
+
+class FixedMaze(Task):
+    def reset(self, rng, start_state=None):
+        self.pay = np.random.default_rng(7).normal(size=2)
+        return [0]
+
+    def step(self, action, rng):
+        return [rng.normal()], self.pay[action], False
+
+
+class Levels(Task):
+    def reset(self, rng, start_state=None):
+        self.level = np.random.default_rng(int(rng.integers(1000)))
+        return [self.level.normal()]
+
+    def step(self, action, rng):
+        return [self.level.normal()], 0.0, False
+
+
+WEATHER = np.random.default_rng(0)
+
+
+class ModuleGenerator(Task):
+    def reset(self, rng, start_state=None):
+        return [WEATHER.normal()]
+
+    def step(self, action, rng):
+        return [WEATHER.normal()], 0.0, False
+
+
+class SeedsNumpyProperly(Gym):
+    def reset(self, seed=None, options=None):
+        np.random.seed(seed)
+        return np.random.normal(size=1), {}
+
+    def step(self, action):
+        return np.random.normal(size=1), 0.0, True, False, {}
+
+
+class DropsTheSeed(Gym):
+    def reset(self, seed=None, options=None):
+        return self.np_random.normal(size=1), {}
+
+
+class SamplesItsSpace(Gym):
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.observation_space.sample(), {}
+
+
+class Slotted:
+    __slots__ = ("draw",)
+
+    def __init__(self):
+        self.draw = functools.partial(np.random.default_rng().normal, 0, 1)
+
+
+class HiddenGenerator(Task):
+    def __init__(self):
+        self.source = Slotted()
+
+    def reset(self, rng, start_state=None):
+        return [self.source.draw()]
+
+
+def frozen():
+    env = wrappers.NormalizeObservation(gymnasium.make("CartPole-v1"))
+    env.update_running_mean = False
+    return env
+
+
+class Entropy(Task):
+    def step(self, action, rng):
+        return [rng.normal()], os.urandom(1)[0] % 2, False
+
+
+class Stamped(Task):
+    def step(self, action, rng):
+        return [rng.normal()], 0.0, False, {"at": time.perf_counter_ns(), "cash": 2.0}
+
+
+def timed():
+    return wrappers.RecordEpisodeStatistics(gymnasium.make("CartPole-v1"))
+
+
+class Rejection(BaseStateTransitionFunction):
+    """How many numbers it draws depends on the other lanes."""
+
+    def step_batch(self, states, actions):
+        self.random_.normal(size=(states[:, 0] > 0).sum())
+        return states + self.random_.standard_cauchy(states.shape)
+
+
+class RareJumps(BaseStateTransitionFunction):
+    calls = 0
+
+    def step(self, state, action):
+        self.calls += 1
+        return state + 10 * (self.random_.random() < 0.01)
+
+
+class Network(BaseRewardFunction):
+    def mean_reward_batch(self, states, actions):
+        weights = np.linspace(-1, 1, 5 * 64, dtype=np.float32).reshape(5, 64)
+        return np.tanh(states.astype(np.float32) @ weights).sum(axis=1)
+
+
+class Memoised:
+    def __init__(self):
+        self.known, self.calls = {}, 0
+
+    def __call__(self, obs):
+        self.calls += 1
+        return np.array(
+            [self.known.setdefault(o[2] > 0, [o[2] <= 0, o[2] > 0]) for o in obs], float
+        )
+
+
+def stable_softmax(obs):
+    weights = np.exp(obs[:, :2].astype(float) - obs.max())
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def jitter(obs):
+    return obs[:, :1] + np.random.normal(size=(len(obs), 1))
+
+
+class Repeat(gymnasium.Wrapper):
+    def step(self, action):
+        for _ in range(4):
+            result = self.env.step(action)
+            if any(result[2:4]):
+                break
+        return result
+
+
+class ThinkFirst(gymnasium.Wrapper):
+    """Only every second step reaches the env."""
+
+    def reset(self, **options):
+        self.obs, info = self.env.reset(**options)
+        self.thinking = False
+        return self.obs, info
+
+    def step(self, action):
+        self.thinking = not self.thinking
+        return (self.obs, 0.0, False, False, {}) if self.thinking else self.env.step(action)
+
+
+def wrapped(kind, outer=None):
+    kinds = {"repeat": Repeat, "think": ThinkFirst, "count": wrappers.RecordEpisodeStatistics}
+    env = kinds[kind](gymnasium.make("Pendulum-v1", max_episode_steps=40))
+    return wrappers.TimeLimit(env, outer) if outer else env
+
+
+class OldStep(Gym):
+    def step(self, action):
+        return np.ones(1), 1.0, True, {}
+
+
+class OldBoth(OldStep):
+    def reset(self):
+        return np.zeros(1)
+
+
+class Light(enum.IntEnum):
+    RED, GREEN = 0, 1
+
+
+class Talkative(Gym):
+    observation_space = spaces.Box(0, 1, (1,))
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.mass = self.np_random.random()
+        return [self.mass], {"mass": self.mass, "simulator": self}
+
+    def step(self, action):
+        info = {"light": Light(action), "bank": {"cash": self.mass, "debt": 0}, "a.b": 1}
+        return [0.0], 0.0, self.np_random.random() < 0.5, False, info
+
+
+class Costly(Gym):
+    def __init__(self, log, megabytes=0, seconds=0):
+        self.table = np.ones(megabytes << 20, np.uint8)
+        time.sleep(seconds)
+        with open(log, "a") as file:
+            file.write("built\n")
