@@ -1,5 +1,6 @@
 """Writing one Parquet file, a row group of whole pieces at a time."""
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,11 +44,11 @@ def parquet_options(
     fields: Sequence[Field], observation_space: Any, compression: str
 ) -> dict[str, Any]:
     """What `pyarrow.parquet` is given for a dataset with these fields."""
-    exact = [f for f in fields if not f.is_tensor and re.match("u?int|bool", f.dtype)]
     narrow = _narrow_fields(observation_space)
     encodings = {
         column: _ENCODINGS[field.dtype]
-        for field in exact
+        for field in fields
+        if not field.is_tensor
         if field.dtype == "bool" or (field.dtype in _ENCODINGS and field.name in narrow)
         for column in field.columns
     }
@@ -55,9 +56,7 @@ def parquet_options(
         "compression": compression,
         # Dictionaries and statistics cost many times the rest of the write on floats.
         "use_dictionary": False,
-        # `select` finds its row groups by those of `episode`. Without a count of nulls, fastparquet
-        # takes whole numbers and flags for floats.
-        "write_statistics": [column for field in exact for column in field.columns],
+        "write_statistics": ["episode"],  # how `select` finds its row groups
         "data_page_version": "1.0",  # in 2.0, fastparquet misreads packed numbers
         "column_encoding": encodings,
         # A page is copied several times on its way out; a small one stays in the cache.
@@ -68,13 +67,24 @@ def parquet_options(
     }
 
 
+def _pandas_types(fields: Sequence[Field]) -> str:
+    """With neither this nor statistics, fastparquet gives whole numbers and flags as floats."""
+    columns = [
+        {"name": name, "pandas_type": field.dtype, "numpy_type": field.dtype, "metadata": None}
+        for field in fields
+        if not field.is_tensor and re.match("u?int|bool", field.dtype)
+        for name in field.columns
+    ]
+    return json.dumps({"index_columns": [], "columns": columns})
+
+
 class PartWriter:
     """Hashes the rows and, unless `path` is None, stores them."""
 
     def __init__(
         self, path: Path | None, fields: Sequence[Field], piece: int, options: dict[str, Any]
     ) -> None:
-        self._path, self._piece = path, piece
+        self._path, self._fields, self._piece = path, fields, piece
         self._schema, self._options = arrow_schema(fields), options
         self._writer: pq.ParquetWriter | None = None
         self.rows = self.hash_sum = 0
@@ -93,6 +103,7 @@ class PartWriter:
             # Pages are small, and the kernel takes large writes in half the time.
             self._sink = pa.BufferedOutputStream(pa.OSFile(str(self._path), "wb"), 1 << 20)
             self._writer = pq.ParquetWriter(self._sink, table.schema, **self._options)
+            self._writer.add_key_value_metadata({"pandas": _pandas_types(self._fields)})
         self._writer.write_table(table, row_group_size=count)
 
     def __enter__(self) -> Self:

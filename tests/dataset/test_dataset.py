@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 import basicgym_cli as bg
 from support import EPSILON, TRUNCATED, assert_same_rows, returns, run, user_env
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*(fastparquet|future.infer_string)")
 STORED = Path(__file__).parents[1] / "stored"
 FILES = {"rows_per_file": 300}
 
