@@ -15,11 +15,13 @@ SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("tracks")
 COLOURS = np.array([[235, 235, 235], [60, 60, 70], [90, 160, 220], [80, 180, 100]], np.uint8)
 _LEGEND = "Cells are 0 road, 1 wall, 2 start and 3 goal, with spaces or commas between them"
 _NUMBER = re.compile(r"\d([.,]0*)?(e[+-]?0+)?", re.I)  # 1, 1.0, 1,0 and savetxt's 1.00e+00
+# A spreadsheet's #N/A or #REF! is a bad cell, not a comment. Its first line may name the separator.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*|^sep=.$")
 
 
 def _words(line: str) -> list[str]:
     """A line's cells, as a text editor, a spreadsheet or np.savetxt writes them."""
-    line = line.partition("#")[0].replace('"', "").rstrip(",; \t\xa0").lstrip(" \xa0")
+    line = _COMMENT.sub("", line).replace('"', "").rstrip(",; \t\xa0").lstrip(" \xa0")
     if separator := next((mark for mark in ";," if mark in line), None):
         return [word.strip() for word in line.split(separator)]
     return list(line.strip()) if line.strip().isdecimal() else line.split()
