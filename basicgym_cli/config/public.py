@@ -22,7 +22,14 @@ from basicgym_cli.envs.registry import built_in_id
 from basicgym_cli.usercode.loader import name_of
 
 HIDDEN = "<hidden>"
-PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,11}([_-][a-z]{1,12})?|[a-z]?\d{1,2}(x\d{1,2})?|")
+PLAIN_WORD = re.compile(
+    r"""[A-Za-z][a-z]{0,11}([_-][a-z]{1,12})?  # very_hard
+    | [A-Z]{2,4}                               # PPO
+    | [a-z]?\d{1,2}(x\d{1,2})?                 # v2, 8x8
+    | [A-Z][A-Za-z]{2,24}-v\d                  # CartPole-v1
+    |""",
+    re.VERBOSE,
+)
 _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z_-]{0,40}\d{0,3}[A-Za-z_-]{0,20}|-?\d{1,5}")
 _OBJECT = re.compile(r"<object [\w<>]+>")
 # A weak password looks like any word or number, so its key is the only sign.

@@ -44,10 +44,10 @@ class Variant:
     references: dict[Key, str] = field(default_factory=dict)
 
 
-def _is_needed_to_read(key: Key) -> bool:
-    """Estimators take the discount and the policies' settings from the manifest."""
-    names_a_file = {"args", "class", "path"} & set(key)
-    return key[0] in ("gamma", "behavior", "targets", "record") and not names_a_file
+def _is_needed_to_read(key: Key, text: str) -> bool:
+    """Estimators take the discount and the policies' types and numbers from the manifest."""
+    is_setting = "args" not in key and (text.isidentifier() or variables.typed(text) != text)
+    return key[0] in ("gamma", "behavior", "targets", "record") and is_setting
 
 
 def _plain(value: Any) -> Any:
@@ -161,7 +161,7 @@ class ConfigSource:
             if not isinstance(value, str) or "${" not in value:
                 return value
             text = variables.expanded(value, key)
-            if variables.REFERENCE.search(value) and not _is_needed_to_read(key):
+            if variables.REFERENCE.search(value) and not _is_needed_to_read(key, text):
                 references[key] = redactor.public(value, key)
                 for found in variables.REFERENCE.finditer(value):
                     self.mask.add(os.environ.get(found[1]), found[0])

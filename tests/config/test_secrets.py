@@ -79,6 +79,7 @@ def test_no_secret_reaches_a_manifest_or_a_lock(tmp_path, env):
 
 def test_ordinary_settings_are_kept():
     args = {"size": 8, "limit": 2_000_000, "wind": 0.125, "mode": "very_hard", "map": "8x8"}
+    args |= {"algo": "PPO", "inner": "CartPole-v1"}
     args |= {"n_keys": 3, "use_token": True, "goal": [1, 2], "seed": 20240131, "file": "mine.py"}
     assert bg.generate(config(**args), "out", workers=1).manifest["config"]["env"]["args"] == args
 
