@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 
 from basicgym_cli.core import features
+from basicgym_cli.core.contracts import Inputs
 from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.run_mode import COMPILED, ON_ARRAYS, RunMode
 from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.dense import TILE
 from basicgym_cli.numerics.layers import constant
 from basicgym_cli.numerics.network import Branches, UnusableLayers
 from basicgym_cli.policies.bases.model import Forward, probes
 from basicgym_cli.policies.bases.translate.chains import NotAPerceptron, per_value
+
+_BLOCK_VALUES = 1 << 20  # inputs at a time; as one-hot vectors, all rows could fill the memory
 
 
 def perceptron(spec: EnvSpec, outputs: Sequence[Any]) -> Forward:
@@ -25,7 +29,15 @@ def perceptron(spec: EnvSpec, outputs: Sequence[Any]) -> Forward:
         return [constant(np.broadcast_to(per_value(output), spec.actions.size), size)]
 
     branches = Branches(list(map(as_chain, outputs)), size)
-    return lambda inputs: branches(features.vector(fields, features.by_row(fields, inputs.obs)).T)
+    block = max(TILE, _BLOCK_VALUES // size)
+
+    def forward(inputs: Inputs) -> list[Array]:
+        arrays, starts = features.by_row(fields, inputs.obs), range(0, inputs.lanes or 1, block)
+        blocks = ([array[start : start + block] for array in arrays] for start in starts)
+        results = [branches(features.vector(fields, some).T) for some in blocks]
+        return [np.hstack(parts) for parts in zip(*results, strict=True)]
+
+    return forward
 
 
 def _agree(ours: Array, theirs: Array, discrete: bool) -> bool:

@@ -32,8 +32,10 @@ class Sb3Params(SavedModelParams):
 
     @field_validator("path")
     @classmethod
-    def _only_what_acts(cls, path: Any) -> Any:
-        return path if isinstance(path, str) else sb3_file.from_object(path)
+    def _zip_or_agent(cls, path: Any) -> Any:
+        if not isinstance(path, str):
+            return sb3_file.from_object(path)
+        return path if os.path.splitext(path)[1] else f"{path}.zip"  # as its save() names it
 
     @field_validator("vecnormalize")
     @classmethod

@@ -1,6 +1,5 @@
 """A bare torch module as a `python` base."""
 
-import copy
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -26,11 +25,11 @@ def is_bare_module(found: Any, spec: EnvSpec) -> bool:
     arrays = features.by_row(spec.fields, model.probes(spec).obs)
     try:
         with torch.random.fork_rng([]):
-            copy.deepcopy(found)(nest(spec.observation_space, iter(arrays)))
+            found(nest(spec.observation_space, iter(arrays)))
     except (TypeError, AttributeError):  # what torch says of an array
         return True
-    except Exception:  # the run will report it, with its episode and step
-        return False
+    except Exception:  # for any other, the run will report it, with its episode and step
+        return isinstance(found, torch.jit.ScriptModule)
     return False
 
 
@@ -58,7 +57,7 @@ def torch_base(
     """It runs a copy of the module, on the CPU and in evaluation mode."""
     from basicgym_cli.policies.bases.translate import from_torch
 
-    module, actions = copy.deepcopy(module).cpu().eval(), spec.actions
+    module, actions = from_torch.frozen_copy(module), spec.actions
     dtype = next((p.dtype for p in module.parameters() if p.is_floating_point()), None)
 
     def in_torch(inputs: Inputs) -> Sequence[Array]:

@@ -114,6 +114,26 @@ def test_a_convolutional_policy_runs_in_its_library(make):
     assert_log_pscores(rows, log_probs(model, obs, rows["action"]))
 
 
+class Switches(Camera):
+    def __init__(self, action_space):
+        self.action_space, self.observation_space = action_space, self.observation_space["speed"]
+
+    def step(self, action):
+        return self.np_random.random(2, np.float32), 0.0, False, False, {}
+
+
+@pytest.mark.parametrize("use_own_layer", [False, True])
+@pytest.mark.parametrize(
+    "space", [gymnasium.spaces.MultiDiscrete([2, 3]), gymnasium.spaces.MultiBinary(3)]
+)
+def test_independent_choices_become_one_action(make, space, use_own_layer):
+    options = {"activation_fn": torch.nn.Mish} if use_own_layer else {}
+    model = trained(PPO, Switches(space), policy_kwargs=options)
+    dataset = make({"class": lambda: Switches(space)}, 8, max_steps=5, behavior=sample(FILE))
+    rows, labels = dataset.to_numpy(), np.float32(dataset.manifest["spaces"]["action_labels"])
+    assert_log_pscores(rows, log_probs(model, rows["obs"], labels[rows["action"]]))
+
+
 def test_a_misfit_is_refused_with_both_shapes(make):
     trained(PPO, PENDULUM)
     with pytest.raises(bg.ConfigError, match=r"\(3,\) and continuous.*1.*\(4,\) and discrete.*2"):
@@ -125,8 +145,12 @@ def test_a_misfit_is_refused_with_both_shapes(make):
 
 def test_other_files_are_refused(make):
     trained(A2C, CARTPOLE)
-    Path("other").write_bytes(pickle.dumps([]))
+    assert (
+        "model.zip"
+        in make(CARTPOLE, 1, behavior=greedy({**FILE, "path": "model"})).manifest["sources"]
+    )
+    Path("other.pkl").write_bytes(pickle.dumps([]))
     with pytest.raises(bg.ConfigError, match="not a model written by"):
-        make(CARTPOLE, behavior=greedy({**FILE, "path": "other"}))
+        make(CARTPOLE, behavior=greedy({**FILE, "path": "other.pkl"}))
     with pytest.raises(bg.ConfigError, match="it holds a list"):
-        make(CARTPOLE, behavior=greedy({**FILE, "vecnormalize": "other"}))
+        make(CARTPOLE, behavior=greedy({**FILE, "vecnormalize": "other.pkl"}))

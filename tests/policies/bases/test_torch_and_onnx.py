@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import onnx
 import onnxruntime
@@ -136,6 +137,33 @@ def test_a_module_that_takes_arrays_is_plain_python(make):
     module = Net(4, 2, lambda n, x: n.head(n.trunk(torch.from_numpy(x))))
     rows = rows_of(make, CARTPOLE, module)
     np.testing.assert_array_equal(rows["action"], module(rows["obs"]).argmax(1))
+
+
+def test_a_module_may_be_scripted_or_keep_results_from_its_training(make):
+    module = mlp(nn.Tanh())
+    scripted = rows_of(make, CARTPOLE, sample(torch.jit.script(module)))
+    module.saved_log_probs = [module(torch.zeros(1, 4))]
+    np.testing.assert_allclose(
+        rows_of(make, CARTPOLE, sample(module))["pscore"], scripted["pscore"], 1e-5
+    )
+    assert is_compiled(CARTPOLE, module)
+
+
+def test_a_change_in_place_is_not_lost():
+    def wiring(net, x):
+        x.clamp_(-50, 50)
+        return net.head(net.trunk(x))
+
+    assert not is_compiled(CARTPOLE, Net(4, 2, wiring))
+
+
+def test_a_discrete_observation_is_one_hot_in_any_number_of_rows(make):
+    module = nn.Linear(500, 6)
+    taxi = next(name for name in gymnasium.registry if name.startswith("Taxi"))
+    rows = make(taxi, 30, targets={"t": sample(module)}).to_numpy()
+    logits = (module.weight.T + module.bias).detach().numpy()[rows["obs"]]
+    assert len(logits) > 5000
+    np.testing.assert_allclose(rows["probs_t"], special.softmax(logits, 1), 1e-5)
 
 
 def test_a_module_is_named_in_a_config_as_a_class_or_an_object(make):

@@ -6,7 +6,8 @@ import operator
 from typing import Any
 
 import numpy as np
-from torch import fx, nn
+from torch import Tensor, fx, nn
+from torch.overrides import TorchFunctionMode
 
 from basicgym_cli.numerics.layers import (
     Activation,
@@ -34,6 +35,24 @@ _MODULES = {
     nn.Sigmoid: Function.SIGMOID,
     nn.SiLU: Function.SWISH,
 }
+
+
+class _CopyingWithoutHistory(TorchFunctionMode):
+    """A trained module often keeps some results, and torch cannot copy those with a gradient."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return function(*args, **(kwargs or {}))
+
+
+def frozen_copy(module: Any) -> Any:
+    """A copy on the CPU, in evaluation mode."""
+    with _CopyingWithoutHistory():
+        copied = copy.deepcopy(module)
+    return copied.cpu().eval()
 
 
 def to_array(tensor: Any) -> Any:
@@ -106,16 +125,19 @@ def chains(module: Any, wanted: int = 1) -> list[Any]:
     A closing softmax is left out, which gives logits.
     """
     try:
-        traced = fx.symbolic_trace(nn.Sequential(copy.deepcopy(module)).eval())
+        traced = fx.symbolic_trace(nn.Sequential(frozen_copy(module)).eval())
     except Exception as error:  # any Python that depends on the values ends a trace
         raise NotAPerceptron from error
+    if any(node.op.startswith("call") and not node.users for node in traced.graph.nodes):
+        raise NotAPerceptron  # a call whose result is unused, such as x.clamp_(), works in place
 
     @functools.cache  # results that share layers must share the same objects
     def value(node: Any) -> Any:
         if node.op == "placeholder":
             return Chain()
         if node.op == "get_attr":
-            return to_array(operator.attrgetter(node.target)(traced))
+            attribute = operator.attrgetter(node.target)(traced)
+            return to_array(attribute) if isinstance(attribute, Tensor) else None
         if node.op == "call_module":
             return then(value(node.args[0]), *_module(traced.get_submodule(node.target)))
         if _name(node) in ("expand", "expand_as"):  # a constant, repeated for each observation
