@@ -1,6 +1,7 @@
 """An ONNX graph as a base."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -92,19 +93,27 @@ class _Session:
         types = {entry.name: entry.type.tensor_type.elem_type for entry in saved.graph.input}
         self._dtypes = [onnx.helper.tensor_dtype_to_np_dtype(types[i.name]) for i in self._inputs]
         self.chooses = "int" in outputs[0].type  # its output is an action's index
-        has_std = len(outputs) == 2 and not spec.actions.discrete and "val" not in outputs[1].name
+        is_pair = len(outputs) == 2 and not spec.actions.discrete
+        has_std = is_pair and not re.search("val|prob", outputs[1].name, re.IGNORECASE)
         self.outputs = [output.name for output in outputs[: 1 + has_std]]
         self._has_log_std = has_std and "log" in outputs[1].name.lower()
+        # A graph exported on one observation, such as torch.zeros(4), has no axis for the batch.
+        ranks = [len(entry.shape) for entry in self._inputs]
+        self._batch_axes = int(ranks != [1] or spec.fields[0].shape == ())
         self._takes_raw = self._takes([field.shape for field in spec.fields])
         self._refuse_misfit(outputs[0].shape)
 
+    @property
+    def _shapes(self) -> list[tuple[Any, ...]]:
+        """Of one observation, as the graph declares them."""
+        return [tuple(entry.shape[self._batch_axes :]) for entry in self._inputs]
+
     def _takes(self, shapes: Sequence[tuple[int, ...]]) -> bool:
-        pairs = zip(self._inputs, shapes, strict=False)
-        return len(shapes) == len(self._inputs) and all(_fits(i.shape[1:], s) for i, s in pairs)
+        return len(shapes) == len(self._shapes) and all(map(_fits, self._shapes, shapes))
 
     def _refuse_misfit(self, declared: Sequence[Any]) -> None:
         actions, ours = self._spec.actions, model.input_shapes(self._spec)
-        theirs, output = [tuple(entry.shape[1:]) for entry in self._inputs], tuple(declared[1:])
+        theirs, output = self._shapes, tuple(declared[self._batch_axes :])
         fits = self._takes_raw or self._takes(ours)
         if fits:
             first, *rest = self._run(model.probes(self._spec))
@@ -115,7 +124,7 @@ class _Session:
         if not fits or (self.chooses and not actions.discrete):
             gives = "an action's index" if self.chooses else f"outputs of shape {output}"
             raise ConfigError(
-                f"{self._name} takes batches of observations of shape {theirs} and gives {gives}; "
+                f"{self._name} takes observations of shape {theirs} and gives {gives}; "
                 f"this env has {model.Shapes(ours, actions.discrete, actions.size)}"
             )
 
@@ -124,10 +133,11 @@ class _Session:
         spec, lanes = self._spec, inputs.lanes
         raw = features.by_row(spec.fields, inputs.obs)
         parts = raw if self._takes_raw else model.network_inputs(spec, inputs)
-        batch = self._inputs[0].shape[0] if isinstance(self._inputs[0].shape[0], int) else lanes
+        declared = self._inputs[0].shape[0] if self._batch_axes else 1
+        batch = declared if isinstance(declared, int) else lanes
         results = []
         for start in range(0, lanes, batch):
-            rows = np.arange(start, start + batch) % lanes
+            rows = np.arange(start, start + batch) % lanes if self._batch_axes else start
             feeds = zip(self._inputs, parts, self._dtypes, strict=True)
             with blaming(self._name):
                 found = self._session.run(

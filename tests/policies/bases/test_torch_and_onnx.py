@@ -190,6 +190,23 @@ def test_a_graph_may_choose_its_action_at_a_fixed_batch_size(make, activation):
         make(CARTPOLE, behavior=sample(FILE))
 
 
+@pytest.mark.parametrize("activation", [nn.Tanh(), nn.Mish()])
+def test_a_graph_may_take_one_observation_without_a_batch(make, activation):
+    module = mlp(activation)
+    torch.onnx.export(module, torch.zeros(4), "net.onnx", dynamo=False)
+    rows = rows_of(make, CARTPOLE, sample(FILE))
+    logs = module(torch.tensor(rows["obs"])).log_softmax(1).detach().numpy()
+    assert_log_pscores(rows, logs[range(len(logs)), rows["action"]])
+    assert is_compiled(CARTPOLE, FILE) == isinstance(activation, nn.Tanh)
+
+
+@pytest.mark.parametrize("second", ["log_prob", "value"])
+def test_a_second_output_that_is_no_std_is_not_taken_for_one(make, second):
+    export(Net(3, 1, NORMALS["by state"][1]), 3, ["action", second])
+    with pytest.raises(bg.ConfigError, match="has no std"):
+        make(PENDULUM, behavior=sample(FILE))
+
+
 def test_weights_in_a_file_of_their_own_count_as_a_source(make):
     export(mlp(nn.ReLU()), 4)
     outside = {"save_as_external_data": True, "location": "net.data", "size_threshold": 0}
