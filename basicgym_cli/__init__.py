@@ -18,9 +18,10 @@ if TYPE_CHECKING:
     from basicgym_cli.api import Dataset, Suite, evaluate, generate, load, load_suite
     from basicgym_cli.envs.basic.bases import BaseRewardFunction, BaseStateTransitionFunction
     from basicgym_cli.envs.gymnasium_api import BasicEnv
-    from basicgym_cli.envs.simple import SimpleEnv
+    from basicgym_cli.envs.simple import ArrayEnv, SimpleEnv
 
 __all__ = [
+    "ArrayEnv",
     "BaseRewardFunction",
     "BaseStateTransitionFunction",
     "BasicEnv",
@@ -41,6 +42,7 @@ __all__ = [
 
 # Loaded on first use, so that `--help` and `inspect` start without Numba.
 _MODULES = {
+    "ArrayEnv": "envs.simple",
     "BaseRewardFunction": "envs.basic.bases",
     "BaseStateTransitionFunction": "envs.basic.bases",
     "BasicEnv": "envs.gymnasium_api",

@@ -1,4 +1,4 @@
-"""SimpleEnv, the short way to write a task."""
+"""SimpleEnv and ArrayEnv, the short ways to write a task."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 
 
-class SimpleEnv(ABC):
-    """Set `state_dim` and either `n_actions` or both action bounds; write `reset` and `step`.
-
-    Draw all randomness from `rng`, which is seeded anew for each episode.
-    """
+class DeclaredEnv:
+    """The attributes that describe a task."""
 
     state_dim: int
     n_actions: int | None = None
@@ -20,6 +17,13 @@ class SimpleEnv(ABC):
     action_high: float | Sequence[float] | None = None
     max_steps: int | None = None  # a time limit, which truncates
 
+
+class SimpleEnv(DeclaredEnv, ABC):
+    """Set `state_dim` and either `n_actions` or both action bounds; write `reset` and `step`.
+
+    Draw all randomness from `rng`, which is seeded anew for each episode.
+    """
+
     @abstractmethod
     def reset(self, rng: np.random.Generator, start_state: Any = None) -> Any:
         """The first state: `state_dim` numbers."""
@@ -27,3 +31,24 @@ class SimpleEnv(ABC):
     @abstractmethod
     def step(self, action: Any, rng: np.random.Generator) -> tuple[Any, ...]:
         """(state, reward, done), or (state, reward, done, info)."""
+
+
+class ArrayEnv(DeclaredEnv, ABC):
+    """SimpleEnv for NumPy code that steps many episodes at once, a row for each.
+
+    Whatever an episode must remember goes in its state: rows are dropped as episodes end. Draw all
+    randomness from `rng`, a value for each row. With `action_mask: true`, also write
+    `action_masks(states)`, which gives (n, n_actions) flags.
+    """
+
+    @abstractmethod
+    def reset(self, n: int, rng: np.random.Generator) -> Any:
+        """The first states, shaped (n, state_dim)."""
+
+    @abstractmethod
+    def step(self, states: Any, actions: Any, rng: np.random.Generator) -> tuple[Any, Any, Any]:
+        """(states, rewards, done). Actions are shaped (n,) if discrete, or else (n, dimensions)."""
+
+    def observe(self, states: Any) -> Any:
+        """What policies see and the log holds, a row for each state."""
+        return states
