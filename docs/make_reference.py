@@ -6,6 +6,7 @@ from basicgym_cli.config import sweep
 from basicgym_cli.config.model import Config, Output, Truth
 from basicgym_cli.config.schema import env_models
 from basicgym_cli.core.params import imported
+from basicgym_cli.envs.params import EnvParams
 from basicgym_cli.policies.params import BASES, POLICIES
 
 
@@ -15,7 +16,9 @@ def table(model):
         f"| {'required' if field.is_required() else f'`{json.dumps(field.default)}`'} "
         f"| {field.description} |"
         for name, field in model.model_fields.items()
-        if name != "type" and (name != "id" or model.model_config["extra"] == "allow")
+        if name != "type"
+        and (model is EnvParams or name not in EnvParams.model_fields)
+        and (name != "id" or model.model_config["extra"] == "allow")
     ]
     return "\n".join(["| key | default | meaning |", "|---|---|---|", *rows]) if rows else ""
 
@@ -27,7 +30,7 @@ def sections():
     yield f"{table(Config)}\n| `sweep` | `{{}}` | {sweep.DESCRIPTION} |"
     for title, model in (("truth", Truth), ("output", Output)):
         yield from (f"### {title}", model.__doc__, table(model))
-    yield "## Environments"
+    yield from ("## Environments", EnvParams.__doc__, table(EnvParams))
     for model, ids in env_models().items():
         title = ", ".join(ids) or ("class" if "reference" in model.model_fields else "other ids")
         yield from (f"### {title}", "" if ids else model.__doc__, table(model))

@@ -46,7 +46,7 @@ def list_all() -> None:
         "Taxi and CliffWalking get exact values",
         "table": "your own transitions and rewards, from an .npz file; exact values",
         "moog": "a MOOG game",
-        "{class: REF}": "your own Gymnasium, gym, dm_env or SimpleEnv environment",
+        "{class: REF}": "your own Gymnasium, gym, dm_env, SimpleEnv or ArrayEnv environment",
     }
     sections = {
         "Environments": {name: entry.summary for name, entry in BUILT_IN.items()} | others,

@@ -6,38 +6,37 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.types import Observation
+from basicgym_cli.envs.adapters.drivers import GymDriver
 from basicgym_cli.envs.params import EnvRequest, parse_env
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.usercode.loader import Loader
 
 
-class BuiltInEnv(gymnasium.Env[Any, Any]):
+def _info(mask: Array | None) -> dict[str, Any]:
+    return {} if mask is None else {"action_mask": mask[:, 0].astype(np.int8)}
+
+
+class OneEpisode(gymnasium.Env[Any, Any]):
     """`reset(seed=s)` starts episode 0 of a dataset with `seed: s`, and later resets go on."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
 
-    def __init__(self, env_id: str, render_mode: str | None = None, **params: Any) -> None:
-        self.params = parse_env({"id": env_id, **params})
-        self._env = self.params.build(Loader(Path.cwd()), EnvRequest())
+    def __init__(self, env: BatchEnv, render_mode: str | None = None) -> None:
+        self._env = env
         self.observation_space = self._env.spec.observation_space
         self.action_space = self._env.spec.actions.space
         if not self._env.spec.track:
             self.metadata = {"render_modes": []}
         if render_mode not in (None, *self.metadata["render_modes"]):
-            raise UsageError(f"{env_id} has no render_mode {render_mode!r}")
+            raise UsageError(f"this env has no render_mode {render_mode!r}")
         self.render_mode = render_mode
         self._noise: Noise | None = None
         self._actions = self._env.spec.actions
         self._scalar_obs = self.observation_space.shape == ()
-
-    def __getattr__(self, name: str) -> Any:
-        """Parameters read as attributes, as they do upstream: `env.state_dim`."""
-        if "params" in vars(self) and name in type(self.params).model_fields:
-            return getattr(self.params, name)
-        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
 
     def _single(self, obs: Observation) -> Any:
         return obs[0][0, 0] if self._scalar_obs else obs[0].ravel()
@@ -60,8 +59,8 @@ class BuiltInEnv(gymnasium.Env[Any, Any]):
             self._noise = Noise(key, np.zeros(1, np.int64))
         start = options.get("start_state")
         start = None if start is None else self._env.parse_start(start)
-        self._state, obs, *_ = self._env.reset(self._noise, start)
-        return self._single(obs), {}
+        self._state, obs, self._mask, _ = self._env.reset(self._noise, start)
+        return self._single(obs), _info(self._mask)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         noise, actions = self._noise, self._actions
@@ -70,6 +69,7 @@ class BuiltInEnv(gymnasium.Env[Any, Any]):
         if actions.discrete:
             index = action if type(action) is int else np.asarray(action).item()
             valid = 0 <= index < actions.size and index == int(index)
+            valid = valid and (self._mask is None or self._mask[int(index), 0])
             lane: Array = np.array([index if valid else 0], np.int32)
         else:
             lane = np.array(action, np.float32).reshape(-1, 1)
@@ -77,8 +77,14 @@ class BuiltInEnv(gymnasium.Env[Any, Any]):
         if not valid:
             raise UsageError(f"{action!r} is not an action of {self.action_space}")
         step = self._env.step(self._state, lane, noise)
-        noise.step += 1
-        return self._single(step.obs), step.reward.item(), step.terminated.item(), False, {}
+        noise.step, self._mask = noise.step + 1, step.mask
+        return (
+            self._single(step.obs),
+            step.reward.item(),
+            step.terminated.item(),
+            False,
+            _info(step.mask),
+        )
 
     def get_actions(self) -> list[int]:
         """All discrete actions."""
@@ -93,6 +99,32 @@ class BuiltInEnv(gymnasium.Env[Any, Any]):
         from basicgym_cli.envs.tabular.racetrack import picture
 
         return picture(track, *self.state[:2])
+
+
+def one_episode_driver(env: BatchEnv, name: str) -> GymDriver:
+    """The env as `gymnasium.make` would give it, for wrappers to go around."""
+    single: gymnasium.Env[Any, Any] = OneEpisode(env, "rgb_array" if env.spec.track else None)
+    if env.spec.time_limit:
+        single = gymnasium.wrappers.TimeLimit(single, env.spec.time_limit)
+    driver = GymDriver(single)
+    driver.name = name
+    return driver
+
+
+class BuiltInEnv(OneEpisode):
+    """A built-in env by its id, with its parameters as keywords."""
+
+    def __init__(self, env_id: str, render_mode: str | None = None, **params: Any) -> None:
+        self.params = parse_env({"id": env_id, **params})
+        if self.params.wrappers:
+            raise UsageError("`wrappers` is for configs; here, wrap the env as any other")
+        super().__init__(self.params.build(Loader(Path.cwd()), EnvRequest()), render_mode)
+
+    def __getattr__(self, name: str) -> Any:
+        """Parameters read as attributes, as they do upstream: `env.state_dim`."""
+        if "params" in vars(self) and name in type(self.params).model_fields:
+            return getattr(self.params, name)
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
 
 
 class BasicEnv(BuiltInEnv):

@@ -1,15 +1,23 @@
 """From the `env` key of a config to the parameters of the right environment."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from basicgym_cli.core.contracts import BatchEnv
+from pydantic import BeforeValidator
+
+from basicgym_cli.core.contracts import Base, BatchEnv
 from basicgym_cli.core.errors import ConfigError
-from basicgym_cli.core.params import Params, imported, key
+from basicgym_cli.core.params import Params, imported, key, listed, optional_key
 from basicgym_cli.envs.registry import BUILT_IN, built_in_id
-from basicgym_cli.usercode.loader import Loader
+from basicgym_cli.usercode.loader import Code, Loader
+
+if TYPE_CHECKING:
+    from basicgym_cli.envs.adapters.drivers import Driver
+
+NO_MASKS = "this env has no masks: every action is always legal"
 
 
 class EnvRequest(NamedTuple):
@@ -21,13 +29,43 @@ class EnvRequest(NamedTuple):
     checked: bool = True  # its code will be checked, so a used instance is as good as a new one
 
 
+def with_max_steps(env: BatchEnv, request: EnvRequest) -> BatchEnv:
+    env.spec = replace(env.spec, time_limit=request.max_steps or env.spec.time_limit)
+    return env
+
+
 class EnvParams(Params):
+    """The keys that every env takes."""
+
+    wrappers: Annotated[list[Code], BeforeValidator(listed)] = optional_key(
+        "Gymnasium wrappers, innermost first. A bare name is one of gymnasium.wrappers.", []
+    )
+    action_mask: bool = optional_key("Confine every policy to the env's legal actions.", False)
+
     @abstractmethod
     def build(self, loader: Loader, request: EnvRequest) -> BatchEnv: ...
 
+    def stepped(
+        self,
+        make: "Callable[[], Driver]",
+        loader: Loader,
+        request: EnvRequest,
+        expert: Callable[[], Base] | None = None,
+    ) -> BatchEnv:
+        """An instance from `make` for each episode, inside the wrappers."""
+        from basicgym_cli.envs.adapters.foreign import Foreign
+        from basicgym_cli.envs.adapters.wrapping import Wrappers, expert_if_it_fits
+
+        if self.wrappers:
+            make = partial(Wrappers(self.wrappers, loader).around, make)
+            expert = expert and partial(expert_if_it_fits, make, expert)
+        return Foreign(make, request, expert, self.action_mask)
+
 
 class NativeParams(EnvParams):
-    """An env that runs on our own engine."""
+    """An env that runs on our own engine, unless it has wrappers."""
+
+    id: str = key("The env's id.")
 
     @abstractmethod
     def native(self, loader: Loader, request: EnvRequest) -> BatchEnv:
@@ -35,13 +73,20 @@ class NativeParams(EnvParams):
 
     def build(self, loader: Loader, request: EnvRequest) -> BatchEnv:
         env = self.native(loader, request)
-        env.spec = replace(env.spec, time_limit=request.max_steps or env.spec.time_limit)
-        return env
+        if self.wrappers:
+            from basicgym_cli.envs.gymnasium_api import one_episode_driver
+
+            def make() -> "Driver":  # the user's classes may keep state, so those are not shared
+                own = env if env.mode.batch_invariant else self.native(loader, request)
+                return one_episode_driver(own, self.id)
+
+            return self.stepped(make, loader, request, env.expert)
+        if self.action_mask and not env.spec.masked:
+            raise ConfigError(NO_MASKS, "action_mask")
+        return with_max_steps(env, request)
 
 
 class BuiltInParams(NativeParams):
-    id: str = key("The env's id.")
-
     @abstractmethod
     def rules(self, loader: Loader) -> BatchEnv:
         """The env. It gets the registry's time limit, unless it sets its own."""

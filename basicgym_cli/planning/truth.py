@@ -40,7 +40,8 @@ def probs_by_state(policy: Policy, spec: EnvSpec) -> Array:
         begin_batch(Noise(None, np.zeros(1, np.int64)), policy)
     probs = np.empty((len(spec.mdp.states), spec.actions.size))
     for start in range(0, len(probs), CHUNK_STATES):
-        inputs = Inputs((spec.mdp.observe(spec.mdp.states[start : start + CHUNK_STATES]),))
+        states = spec.mdp.states[start : start + CHUNK_STATES]
+        inputs = Inputs((spec.mdp.observe(states),), spec.mdp.mask(states))
         probs[start : start + inputs.lanes] = policy.distribution(inputs).parameters()["probs"].T
     return probs
 

@@ -57,9 +57,9 @@ def test_a_dict_of_boxes_is_one_action_vector(make):
 @pytest.mark.parametrize(
     ("args", "space"),
     [
-        ({"observations": "text"}, "Text"),
-        ({"observations": "sequence"}, "Sequence"),
-        ({"actions": "multi"}, "MultiDiscrete"),
+        ({"observations": "text"}, "Text.*FlattenObservation"),
+        ({"observations": "sequence"}, "Sequence.*ObservationWrapper"),
+        ({"actions": "mixed"}, "all whole numbers or all floats.*ActionWrapper"),
     ],
 )
 def test_other_spaces_are_refused_by_name(make, tmp_path, args, space):

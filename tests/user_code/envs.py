@@ -62,7 +62,12 @@ class Sampler(gymnasium.Env):
         self.action_space = {
             "discrete": spaces.Discrete(3, start=5),
             "dict": spaces.Dict(a=spaces.Box(0, 1, (2,)), b=spaces.Box(2, 3, (1, 1))),
-            "multi": spaces.MultiDiscrete([2, 2]),
+            "multi": spaces.MultiDiscrete([2, 3], start=[-1, 4]),
+            "binary": spaces.MultiBinary([2, 2]),
+            "integers": spaces.Box(np.array([-1, 0]), np.array([1, 3]), dtype=np.int32),
+            "parts": spaces.Dict(a=spaces.Discrete(2, start=3), b=spaces.MultiBinary(2)),
+            "mixed": spaces.Dict(a=spaces.Discrete(2), b=spaces.Box(0, 1)),
+            "too many": spaces.MultiBinary(200),
         }[actions]
 
     def reset(self, *, seed=None, options=None):

@@ -11,7 +11,7 @@ from gymnasium import spaces, wrappers
 
 from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.errors import ConfigError, UserCodeError
-from basicgym_cli.core.spaces import describe, restore
+from basicgym_cli.envs.adapters.env_spaces import actions_of, declared_spaces, observations_of
 from basicgym_cli.envs.simple import SimpleEnv
 from basicgym_cli.usercode.loader import name_of
 from basicgym_cli.usercode.seeding import generators_in, same_world
@@ -68,16 +68,16 @@ class GymDriver(Driver):
         # The loop keeps the time limit itself, and each wrapper costs a call.
         self._inner = without_bookkeeping(env)
         self.step = self._step_of_any_age
-        self._takes_seed = all(map(_takes_seed, _layers(env)))
+        self._takes_seed = all(map(_takes_seed, layers(env)))
         if isinstance(getattr(env, "unwrapped", None), gymnasium.Env):
             own = env.unwrapped.np_random  # a reset that drops its seed would leave it unseeded
             self.generators += [] if any(own is found for found in self.generators) else [own]
 
     def _limiters(self) -> list[Any]:
-        return [layer for layer in _layers(self.env) if type(layer).__name__ == "TimeLimit"]
+        return [layer for layer in layers(self.env) if type(layer).__name__ == "TimeLimit"]
 
     def own_time_limit(self) -> int | None:
-        limiters, inner = self._limiters(), list(_layers(self._inner))
+        limiters, inner = self._limiters(), list(layers(self._inner))
         self.clocks = (True,) * len(limiters)
         if not any(limiter in inner for limiter in limiters):
             return self.time_limit
@@ -108,8 +108,7 @@ class GymDriver(Driver):
         for name in ("observation_space", "action_space"):
             if getattr(self.env, name, None) is None:
                 raise ConfigError(f"{self.name} has no {name}")
-        observations = restore(describe(self.env.observation_space))
-        return observations, Actions(restore(describe(self.env.action_space)))
+        return observations_of(self.env), actions_of(self.env)
 
     def reset(self, seed: int) -> tuple[Any, Any]:
         env = self._inner
@@ -136,7 +135,8 @@ class GymDriver(Driver):
         return obs, reward, done and not truncated, truncated, info
 
 
-def _layers(env: Any) -> Iterator[Any]:
+def layers(env: Any) -> Iterator[Any]:
+    """Each wrapper, from the outside in, and then the env."""
     yield env
     while env is not getattr(env, "unwrapped", env) and hasattr(env, "env"):
         env = env.env
@@ -157,25 +157,7 @@ class SimpleDriver(Driver):
         self.step = self._step
 
     def spaces(self) -> tuple[gymnasium.Space[Any], Actions]:
-        env = self.env
-        if not isinstance(getattr(env, "state_dim", None), int | np.integer):
-            raise ConfigError(f"{self.name} must set state_dim to a whole number")
-        observations = spaces.Box(-np.inf, np.inf, (env.state_dim,), np.float32)
-        if env.actions is not None:
-            if env.n_actions not in (None, len(env.actions)):
-                raise ConfigError(
-                    f"{self.name} has n_actions {env.n_actions} but {len(env.actions)} actions"
-                )
-            return observations, Actions(spaces.Discrete(len(env.actions)), env.actions)
-        if env.n_actions is not None:
-            return observations, Actions(spaces.Discrete(env.n_actions))
-        if env.action_low is None or env.action_high is None:
-            raise ConfigError(
-                f"{self.name} must set n_actions, actions, or action_low and action_high"
-            )
-        bounds = np.broadcast_arrays(np.atleast_1d(env.action_low), env.action_high)
-        low, high = np.array(bounds, np.float64)
-        return observations, Actions(spaces.Box(low, high, dtype=np.float64))
+        return declared_spaces(self.env)
 
     def reset(self, seed: int) -> tuple[Any, Any]:
         return self.env.reset(self._rng), None
@@ -245,8 +227,14 @@ def _space_of(spec: Any, example: Any = None, name: str = "the env") -> gymnasiu
 def driver_for(env: Any) -> Driver:
     if isinstance(env, SimpleEnv):
         return SimpleDriver(env)
+    if {"VectorEnv", "VecEnv"} & {kind.__name__ for kind in type(env).__mro__}:
+        raise ConfigError(
+            f"{name_of(env)} is a vector env, which resets its episodes by itself. Pass one plain "
+            "env, by its id or from a factory that calls gymnasium.make: we run many side by side. "
+            "For NumPy code that steps many episodes at once, subclass basicgym_cli.ArrayEnv"
+        )
     if not (hasattr(env, "reset") and hasattr(env, "step")):
         raise ConfigError(
-            f"{name_of(env)} is not a Gymnasium, gym, dm_env or SimpleEnv environment"
+            f"{name_of(env)} is not a Gymnasium, gym, dm_env, SimpleEnv or ArrayEnv environment"
         )
     return DmDriver(env) if hasattr(env, "action_spec") else GymDriver(env)

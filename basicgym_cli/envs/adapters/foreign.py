@@ -13,6 +13,7 @@ from basicgym_cli.core.run_mode import PER_SAMPLE
 from basicgym_cli.envs.adapters.drivers import Driver
 from basicgym_cli.envs.adapters.info import copy_of_info, copy_of_start_info
 from basicgym_cli.envs.adapters.instances import Instances
+from basicgym_cli.envs.adapters.masks import MaskReader, refuse_dead_ends
 from basicgym_cli.envs.adapters.observations import ObservationCopier
 from basicgym_cli.envs.params import EnvRequest
 from basicgym_cli.numerics import noise as streams
@@ -35,6 +36,7 @@ class Foreign(BatchEnv):
         make: Callable[[], Driver],
         request: EnvRequest,
         expert: Callable[[], Base] | None = None,
+        masked: bool = False,
     ) -> None:
         self._expert, self._info_keys = expert, request.info_keys
         self._shared: list[Any] = []
@@ -50,7 +52,9 @@ class Foreign(BatchEnv):
             time_limit=request.max_steps or time_limit,
             expected_reward=None,
             has_info=request.info,
+            masked=masked,
         )
+        self._masks = MaskReader(self._name, actions) if masked else None
         instances.start(self.spec.time_limit, keep=request.checked)
         self.own_mode = replace(
             PER_SAMPLE,
@@ -95,19 +99,29 @@ class Foreign(BatchEnv):
         buffers, store = self._copier.begin(who, lanes)
         own, shared = noise.entropy(streams.ENV_CODE), noise.entropy(streams.START)
         infos = np.empty(lanes, object) if self.spec.has_info else None
-        drivers, lane = self._instances.drivers, 0
+        drivers, lane, legal = self._instances.drivers, 0, self._all_legal(lanes)
         try:
             for lane, seed in enumerate(noise.reset_seeds()):
                 reseed(drivers[lane].generators, own[lane])
                 self._seed_shared(shared[lane])
                 obs, info = drivers[lane].reset(seed)
                 store(lane, obs)
+                if self._masks:
+                    legal[lane] = self._masks.read(drivers[lane], obs, info)
                 if infos is not None:
                     infos[lane] = copy_of_start_info(info, self._info_keys)
         except USER_FAILURES as error:
             raise UserCodeError.raised(who, error, lane) from error
         self._steps = [driver.step for driver in drivers]
-        return Start(np.arange(lanes)[None], self._copier.finish(who, buffers), info=infos)
+        return Start(
+            np.arange(lanes)[None], self._copier.finish(who, buffers), self._mask(legal), infos
+        )
+
+    def _all_legal(self, lanes: int) -> Array:
+        return np.ones((lanes, self.spec.actions.size if self._masks else 0), np.bool_)
+
+    def _mask(self, legal: Array) -> Array | None:
+        return refuse_dead_ends(self._masks.who, legal) if self._masks else None
 
     def _seed_shared(self, words: list[int]) -> None:
         # Each by itself, so that its stream does not depend on which others are in use.
@@ -121,7 +135,7 @@ class Foreign(BatchEnv):
         shared = noise.entropy(streams.TRANSITION) if self._shared or common else None
         infos = np.empty(lanes, object) if self.spec.has_info else None
         rewards, ends = [], np.zeros((2, lanes), np.bool_)
-        lane = 0
+        lane, masks, legal = 0, self._masks, self._all_legal(lanes)
         try:
             for lane, (slot, move) in enumerate(
                 zip(state[0].tolist(), self.spec.actions.native(action), strict=True)
@@ -132,12 +146,29 @@ class Foreign(BatchEnv):
                 obs, reward, terminated, truncated, info = steps[slot](move)
                 store(lane, obs)
                 plain = type(reward) is float or isinstance(reward, float | int)
-                rewards.append(reward if plain else float(numbers(f"{who}'s reward", reward, ())))
+                rewards.append(reward if plain else _one_number(who, reward))
                 if terminated or truncated:
                     ends[:, lane] = bool(terminated), bool(truncated)
+                elif masks:
+                    legal[lane] = masks.read(self._instances.drivers[slot], obs, info)
                 if infos is not None:
                     infos[lane] = copy_of_info(info, self._info_keys)
         except USER_FAILURES as error:
             raise UserCodeError.raised(who, error, lane) from error
         reward = finite(f"{who}'s reward", np.array(rewards, np.float64))
-        return Step(self._copier.finish(who, buffers), reward, ends[0], None, ends[1], infos)
+        observed = self._copier.finish(who, buffers)
+        return Step(observed, reward, ends[0], None, ends[1], infos, self._mask(legal))
+
+
+def _one_number(who: str, reward: Any) -> float:
+    if isinstance(reward, np.ndarray | list | tuple) and np.size(reward) > 1:
+        raise UserCodeError(
+            f"{who}'s reward has shape {np.shape(reward)}, not one number. To log a weighted sum, "
+            "add `wrappers: [{class: WeightedReward, args: {weights: [...]}}]` to env"
+        )
+    if isinstance(reward, dict):
+        raise UserCodeError(
+            f"{who}'s reward is a dict, not one number. To combine its values, add "
+            "`wrappers: [{class: TransformReward, args: {func: file.py:name}}]` to env"
+        )
+    return float(numbers(f"{who}'s reward", reward, ()))

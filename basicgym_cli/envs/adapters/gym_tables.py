@@ -9,6 +9,7 @@ import numpy as np
 
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.envs.adapters.drivers import without_bookkeeping
+from basicgym_cli.envs.params import NO_MASKS
 from basicgym_cli.envs.tabular.env import Tabular
 from basicgym_cli.envs.tabular.table import listed_table
 
@@ -25,6 +26,10 @@ def is_table(env: Any) -> bool:
     return name in _TABLE_CLASSES and not getattr(env, "fickle_passenger", False)
 
 
+def has_masks(env: Any) -> bool:
+    return hasattr(env.unwrapped, "action_mask")
+
+
 @functools.cache
 def _tidy(chance: float) -> float:
     """Gymnasium's versions round a third differently."""
@@ -32,14 +37,22 @@ def _tidy(chance: float) -> float:
 
 
 class GymTable(Tabular):
-    def __init__(self, env: Any, time_limit: int | None) -> None:
+    def __init__(self, env: Any, time_limit: int | None, masked: bool) -> None:
         rules, start = env.unwrapped.P, np.asarray(env.unwrapped.initial_state_distrib)
         if not (start > 0).any():
             raise ConfigError("this map has no start cell")
         shape = len(rules), len(rules[0])
         by_pair = [rules[state][action] for state, action in np.ndindex(shape)]
+        if masked:
+            if not has_masks(env):
+                raise ConfigError(NO_MASKS, "action_mask")
+            legal = np.ravel([env.unwrapped.action_mask(state) for state in range(len(rules))])
+            by_pair = [
+                own if is_legal else [] for own, is_legal in zip(by_pair, legal, strict=True)
+            ]
         counts = np.array([len(outcomes) for outcomes in by_pair]).reshape(shape)
         listed = [outcome for outcomes in by_pair for outcome in outcomes]
         kinds = np.array([(_tidy(chance), reward, ends) for chance, _, reward, ends in listed])
-        super().__init__(listed_table(counts, np.array([to for _, to, *_ in listed]), kinds, start))
+        successor = np.array([to for _, to, *_ in listed])
+        super().__init__(listed_table(counts, successor, kinds, start), masked=masked)
         self.spec = replace(self.spec, time_limit=time_limit)

@@ -9,7 +9,6 @@ from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.errors import ConfigError, require, under
 from basicgym_cli.core.params import key
 from basicgym_cli.envs.adapters.drivers import DmDriver
-from basicgym_cli.envs.adapters.foreign import Foreign
 from basicgym_cli.envs.params import EnvParams, EnvRequest
 from basicgym_cli.usercode.loader import Loader
 
@@ -35,8 +34,8 @@ class MoogParams(EnvParams):
             game = loader.module(f"{_DEMOS}.{self.game}" if is_demo else self.game)
             if not hasattr(game, "get_config"):
                 raise ConfigError(f"{self.game} has no get_config(level)")
-        env = Foreign(
-            lambda: _MoogDriver(lambda: environment(**game.get_config(self.level))), request
+        env = self.stepped(
+            lambda: _MoogDriver(lambda: environment(**game.get_config(self.level))), loader, request
         )
         # A step takes so long that sharing the loop gains nothing.
         env.own_mode = replace(env.own_mode, batch_limit=1)

@@ -14,8 +14,7 @@ from basicgym_cli.core.contracts import Base, BatchEnv
 from basicgym_cli.core.errors import BasicGymError, ConfigError, blaming, nearest, under
 from basicgym_cli.core.params import AnyCase, key
 from basicgym_cli.envs.adapters.drivers import Driver, GymDriver
-from basicgym_cli.envs.adapters.foreign import Foreign
-from basicgym_cli.envs.adapters.gym_tables import GymTable, is_table
+from basicgym_cli.envs.adapters.gym_tables import GymTable, has_masks, is_table
 from basicgym_cli.envs.params import EnvParams, EnvRequest, parse_env
 from basicgym_cli.envs.registry import BUILT_IN, built_in_id
 from basicgym_cli.usercode.loader import Loader
@@ -93,8 +92,11 @@ class RegisteredParams(EnvParams):
         if is_table(first.env):
             if {**spec.kwargs, **kwargs}.get("map_name", "") is None and not kwargs.get("desc"):
                 raise ConfigError("a random map differs on every run; give `desc`", "map_name")
-            table = GymTable(first.env, request.max_steps or first.time_limit)
-            if self.backend is None:
+            is_stepped = self.backend is not None or bool(self.wrappers)
+            # A wrapper may bring masks that the table lacks.
+            masked = self.action_mask and (has_masks(first.env) or not is_stepped)
+            table = GymTable(first.env, request.max_steps or first.time_limit, masked)
+            if not is_stepped:
                 if request.info:
                     raise ConfigError(
                         "a table has no info to record; to step Gymnasium's own class, "
@@ -104,7 +106,7 @@ class RegisteredParams(EnvParams):
             expert = table.expert
         elif built_in_id(spec.id):
             expert = partial(_built_in_expert, {"id": spec.id, **kwargs}, loader)
-        return Foreign(lambda: make(spec, kwargs), request, expert)
+        return self.stepped(lambda: make(spec, kwargs), loader, request, expert)
 
 
 def _built_in_expert(env: dict[str, Any], loader: Loader) -> Base:

@@ -32,9 +32,12 @@ class UserTableParams(NativeParams):
         with under("path"):
             path = loader.file(self.path)
             with reading(path, "numpy.savez"), zipfile.ZipFile(path) as archive:
-                env = Tabular(_TableFile(archive).table(False))
+                file = _TableFile(archive)
+                masked = self.action_mask and (file.has_mask or not self.wrappers)
+                table = file.table(masked)
+        env = Tabular(table, masked=masked)
         env.states, can_end = reachable(env.table)
-        if not (can_end or request.max_steps):
+        if not (can_end or request.max_steps or self.wrappers):
             raise ConfigError(
                 f"no episode of {path.name} can reach a terminal state; set max_steps, "
                 "or mark the states that end an episode in the array `terminal`"
@@ -49,6 +52,7 @@ class _TableFile:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
         self._names = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
+        self.has_mask = "action_mask" in self._names
         self._transitions = self._open("transitions")
         shape = self._transitions.shape
         if len(shape) != 3 or shape[0] != shape[2] or 0 in shape:
