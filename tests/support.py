@@ -26,6 +26,13 @@ def ref(name):
     return f"{USER_CODE / module}.py:{attribute}"
 
 
+def newest(name):
+    """Gymnasium's id for a task, which changes between its versions."""
+    import gymnasium
+
+    return max(env_id for env_id in gymnasium.registry if env_id.startswith(f"{name}-"))
+
+
 def user_env(name, **args):
     return {"class": ref(f"envs:{name}"), "args": args}
 

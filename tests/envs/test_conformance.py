@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from basicgym_cli.envs.registry import BUILT_IN
-from support import LINEAR, USER_CODE, assert_same_rows, last_rows, ref, user_env
+from support import LINEAR, USER_CODE, assert_same_rows, last_rows, newest, ref, user_env
 
 FOREIGN = {
     "table": "FrozenLake-v1",
@@ -19,12 +19,32 @@ FOREIGN = {
     "old gym": user_env("four_values"),
     "dm_env": user_env("deepmind"),
     "simple": user_env("Words"),
+    "MultiDiscrete": user_env("Sampler", actions="multi"),
+    "MultiBinary": user_env("Sampler", actions="binary"),
+    "integer Box": user_env("Sampler", actions="integers"),
+    "Dict of integers": user_env("Sampler", actions="parts"),
+    "groups": {"id": "Graph-v0", "horizon": 20, "groups": 5},
+    "own table": {"id": "table", "path": "mdp.npz"},
+    "masked table": {"id": newest("Taxi"), "action_mask": True},
+    "masked": {"class": ref("tasks:Lights"), "action_mask": True},
+    "wrapped": {
+        "id": "Sepsis-v0",
+        "wrappers": {"class": "FrameStackObservation", "args": {"stack_size": 2}},
+    },
+    "arrays": {"class": ref("tasks:Drift")},
     "RTBGym": "rtbgym:RTBEnv-discrete-v0",
     "RECGym": "recgym:RECEnv-v0",
     "MOOG": {"id": "moog", "game": "pong"},
 }
 ENVS = {name: name for name in BUILT_IN} | FOREIGN
 SLOW = {"MOOG": 4, "RTBGym": 8}
+
+
+@pytest.fixture(autouse=True)
+def _own_table(_in_an_empty_folder):
+    rng = np.random.default_rng(0)
+    transitions, rewards = rng.dirichlet(np.ones(9), (9, 3)), rng.random((9, 3))
+    np.savez("mdp.npz", transitions=transitions, rewards=rewards, start=np.eye(9)[0], terminal=8)
 
 
 @pytest.mark.parametrize("name", ENVS)
@@ -48,7 +68,7 @@ def test_episodes_are_whole_and_the_same_for_any_workers(make, name):
     # One step more shows what followed each cut: that is the true last observation.
     longer = make(ENVS[name], episodes, max_steps=limit + 1).to_numpy()
     shared = {key: values[longer["step"] < limit] for key, values in longer.items()}
-    if name != "custom class":
+    if name not in ("custom class", "arrays"):  # their noise follows the batch
         assert_same_rows(rows, shared, rows.keys() - {"truncated"})
 
     several = make(ENVS[name], episodes, 3, max_steps=limit, output={"rows_per_file": 10})
@@ -62,7 +82,11 @@ def test_episodes_are_whole_and_the_same_for_any_workers(make, name):
 @pytest.mark.parametrize("name", [name for name in ENVS if name not in SLOW])
 def test_every_fitting_policy_runs(make, name):
     actions = make(ENVS[name], 1, max_steps=1).actions
-    base = "expert" if name in [*BUILT_IN, "table", "backend"] else LINEAR
+    base = (
+        "expert"
+        if name in [*BUILT_IN, "table", "backend", "groups", "own table", "masked table"]
+        else LINEAR
+    )
     kinds = [{"type": kind, "sigma": 1} for kind in ("gaussian", "truncated_gaussian")]
     if actions.discrete:
         kinds = [{"type": "epsilon_greedy", "epsilon": 0.5}, {"type": "softmax", "tau": 100}]

@@ -10,15 +10,11 @@ from scipy import stats
 import basicgym_cli as bg
 from basicgym_cli.envs.tabular.track_file import SHIPPED
 from plain_tasks import PlainGraph, PlainGymTable, PlainRacetrack, assert_follows, truth, value
-from support import EPSILON, ref, returns
+from support import EPSILON, newest, ref, returns
 
 SMALL_TRACK = "1 0 0 0 3\n1 0 0 1 1\n0 0 0 1 1\n2 2 0 1 1\n"
 COAST = {"type": "categorical", "probs": [0, 0, 0, 0, 1, 0, 0, 0, 0]}
 STRAIGHT = "2 " + "0 " * 120 + "3\n"  # long enough to reach the speed limit
-
-
-def newest(name):
-    return max(env_id for env_id in gymnasium.registry if env_id.startswith(f"{name}-"))
 
 
 def racetrack(tmp_path, text, slip=0.2):
