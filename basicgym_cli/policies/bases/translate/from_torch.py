@@ -6,7 +6,7 @@ import operator
 from typing import Any
 
 import numpy as np
-from torch import Tensor, fx, nn
+from torch import Tensor, fx, nn, no_grad
 from torch.overrides import TorchFunctionMode
 
 from basicgym_cli.numerics.layers import (
@@ -50,7 +50,7 @@ class _CopyingWithoutHistory(TorchFunctionMode):
 
 def frozen_copy(module: Any) -> Any:
     """A copy on the CPU, in evaluation mode."""
-    with _CopyingWithoutHistory():
+    with no_grad(), _CopyingWithoutHistory():
         copied = copy.deepcopy(module)
     return copied.cpu().eval()
 
