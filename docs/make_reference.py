@@ -2,7 +2,7 @@
 
 import json
 
-from basicgym_cli.config import sweep
+from basicgym_cli.config import sweep, variants
 from basicgym_cli.config.model import Config, Output, Truth
 from basicgym_cli.config.schema import env_models
 from basicgym_cli.core.params import imported
@@ -27,7 +27,10 @@ def sections():
     yield "# Config reference"
     yield "Written by `python docs/make_reference.py > docs/reference.md`."
     yield "## Top level"
-    yield f"{table(Config)}\n| `sweep` | `{{}}` | {sweep.DESCRIPTION} |"
+    suites = {"sweep": sweep.DESCRIPTION, "variants": variants.DESCRIPTION}
+    yield "\n".join(
+        [table(Config), *(f"| `{key}` | `{{}}` | {text} |" for key, text in suites.items())]
+    )
     for title, model in (("truth", Truth), ("output", Output)):
         yield from (f"### {title}", model.__doc__, table(model))
     yield from ("## Environments", EnvParams.__doc__, table(EnvParams))

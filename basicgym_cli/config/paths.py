@@ -4,6 +4,8 @@ from typing import Any
 
 from basicgym_cli.core.errors import ConfigError
 
+_INSTEAD_OF = {"episodes": "transitions", "transitions": "episodes"}
+
 
 def _long_form(name: str, value: Any) -> Any:
     """`env: CartPole-v1` stands for a mapping, and may be given further keys."""
@@ -22,6 +24,8 @@ def with_value(data: Any, dotted: str, value: Any) -> Any:
         return [*data[: int(name)], item, *data[int(name) + 1 :]]
     if not isinstance(data, dict) or not name:
         raise ConfigError(f"there is no key {name!r} to set in this {type(data).__name__}")
+    if name in _INSTEAD_OF and "env" in data:  # at the top level
+        data = {key: item for key, item in data.items() if key != _INSTEAD_OF[name]}
     return {
         **data,
         name: with_value(_long_form(name, data.get(name)), rest, value) if rest else value,

@@ -4,13 +4,13 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from basicgym_cli.config import sweep
+from basicgym_cli.config import sweep, variants
 from basicgym_cli.config.model import Config
 from basicgym_cli.core.params import Params, imported, listed
 from basicgym_cli.core.types import Json
 from basicgym_cli.envs.params import FROM_FILES, REGISTERED, USER_CLASS
 from basicgym_cli.envs.registry import BUILT_IN
-from basicgym_cli.policies.params import BASES, POLICIES
+from basicgym_cli.policies.params import BASES, POLICIES, SHORT_FOR
 from basicgym_cli.usercode.loader import Code
 
 
@@ -60,10 +60,13 @@ def json_schema() -> Json:
     defs[imported(REGISTERED).__name__]["not"] = taken
     any_id = {"anyOf": [{"enum": list(BUILT_IN)}, {"type": "string"}]}
     defs["EnvParams"] = {"anyOf": [any_id, *map(_ref, envs)]}
+    short = {"PolicyParams": SHORT_FOR}
     for name, kinds in typed.items():
         for model, kind in kinds.items():
             defs[model.__name__]["properties"]["type"]["const"] = kind
-        defs[name] = {"anyOf": [{"enum": list(kinds.values())}, *map(_ref, kinds)]}
+        defs[name] = {
+            "anyOf": [{"enum": [*kinds.values(), *short.get(name, ())]}, *map(_ref, kinds)]
+        }
     defs[Code.__name__] = {"anyOf": [{"type": "string"}, defs[Code.__name__]]}
     top: Json = defs.pop(Config.__name__)
     lists = {"type": "array", "minItems": 1}
@@ -71,6 +74,11 @@ def json_schema() -> Json:
         "description": sweep.DESCRIPTION,
         "type": "object",
         "additionalProperties": {"anyOf": [lists, {"type": "string", "pattern": sweep.RANGE}]},
+    }
+    top["properties"]["variants"] = {
+        "description": variants.DESCRIPTION,
+        "type": "object",
+        "additionalProperties": {"type": ["object", "null"]},
     }
     top["patternProperties"] = {"^(_|x-)": {"description": "Holds YAML anchors only."}}
     return {

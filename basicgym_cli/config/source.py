@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from basicgym_cli.config import variables
+from basicgym_cli.config import variables, variants
 from basicgym_cli.config.masking import Mask
 from basicgym_cli.config.model import Config
 from basicgym_cli.config.paths import with_value
@@ -104,16 +104,40 @@ class ConfigSource:
             )
         data = {k: v for k, v in data.items() if not str(k).startswith(("_", "x-"))}  # anchors
         self._sweep = data.pop("sweep", None) or {}
-        for key, value in _assignments(overrides):
-            self._overridden.append(key)
-            with self.locating(), under(*key.split(".")):
-                data = self._override(data, key, value)
+        self._named: dict[str, dict[str, Any]] = {}
+        self._building = ""  # the variant that an error would be in
         with self.locating():
-            swept = combinations(self._sweep)
+            bases = self._overridden_bases(data, list(_assignments(overrides)))
+            self.variants = self._crossed(bases, combinations(self._sweep, len(bases)))
+
+    def _overridden_bases(self, data: Any, assignments: list[tuple[str, Any]]) -> dict[str, Any]:
+        """Each variant's keys before the sweep. `--set` wins over a variant as over the rest."""
+        self._overridden = [key for key, _ in assignments]
+        on_variants = [pair for pair in assignments if pair[0].partition(".")[0] == "variants"]
+        for key, value in on_variants:
+            with under(*key.split(".")):
+                data = with_value(data, key, value)
+        self._named = variants.checked(data.pop("variants", None) or {})
+        bases = {name: variants.applied(data, name, keys) for name, keys in self._named.items()}
+        bases = bases or {"": data}
+        for key, value in assignments:
+            if (key, value) not in on_variants:
+                with under(*key.split(".")):
+                    bases = {name: self._override(one, key, value) for name, one in bases.items()}
+        return bases
+
+    def _crossed(self, bases: dict[str, Any], swept: list[dict[str, Any]]) -> list[Variant]:
+        found = []
+        for self._building, data in bases.items():
             written = [self._with_swept(data, one) for one in swept]
             public = told_apart(swept, list(map(self._public_values, written, swept)))
             names = folder_names(public) if self._sweep else [""]
-            self.variants = list(map(self._variant, written, names, public))
+            if self._building:
+                names = [f"{self._building}_{name}".rstrip("_") for name in names]
+                public = [{"variant": self._building} | one for one in public]
+            found += map(self._variant, written, names, public)
+        self._building = ""
+        return found
 
     def _override(self, data: Any, key: str, value: Any) -> Any:
         head, _, rest = key.partition(".")
@@ -172,7 +196,7 @@ class ConfigSource:
 
     @property
     def is_suite(self) -> bool:
-        return bool(self._sweep)
+        return bool(self._sweep or self._named)
 
     def _where(self, key: Key) -> str:
         dotted = ".".join(map(str, key)) + "."
@@ -183,6 +207,11 @@ class ConfigSource:
                 return f"{self.name}, --set {override}"
         if key[:1] != ("sweep",):
             key = next((("sweep", k) for k in self._sweep if dotted.startswith(f"{k}.")), key)
+            owners = [self._building] if self._building else self._named
+            own = (
+                ("variants", name, *key) for name in owners if key and key[0] in self._named[name]
+            )
+            key = next((path for path in own if self._building or path in self._lines), key)
         known = (self._lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self._lines)
         return f"{self.name}, line {next(known, 1)}" if self.path else self.name
 

@@ -35,7 +35,7 @@ def _with_ranges(values: Any, key: str) -> Any:
     return spelt_out
 
 
-def combinations(sweep: Any) -> list[dict[str, Any]]:
+def combinations(sweep: Any, variants: int = 1) -> list[dict[str, Any]]:
     """The swept values of each dataset, by dotted key."""
     if not isinstance(sweep, dict):
         raise ConfigError("expected dotted keys, each with a list of values", "sweep")
@@ -54,7 +54,7 @@ def combinations(sweep: Any) -> list[dict[str, Any]]:
                 "sweep",
                 key,
             )
-    count = math.prod(map(len, sweep.values()))
+    count = variants * math.prod(map(len, sweep.values()))
     if count > limits.SWEEP_DATASETS:
         raise ConfigError(f"{count:,} datasets; the limit is {limits.SWEEP_DATASETS:,}", "sweep")
     for key, values in sweep.items():
@@ -92,7 +92,10 @@ def folder_names(swept: list[dict[str, Any]]) -> list[str]:
         for key in swept[0]
     }
     names = [
-        "_".join(f"{labels[key]}-{_words(value)[:40]}" for key, value in one.items())
+        "_".join(
+            f"{labels[key]}-{_words(value)[:40]}".removeprefix("variant-")
+            for key, value in one.items()
+        )
         for one in swept
     ]
     names = [
