@@ -25,9 +25,9 @@ from basicgym_cli.numerics.arrays import Array
 if TYPE_CHECKING:  # importing it loads Numba
     from basicgym_cli.numerics.noise import Noise
 
-# A policy's memory: arrays of any dtype whose last axis is the lane. When episodes end, the loop
-# drops their lanes from each.
-Carry = tuple[Array, ...]
+# A policy's memory: arrays of any dtype whose last axis is the lane, or the carries of its parts.
+# When episodes end, the loop drops their lanes from each.
+Carry = tuple[Any, ...]
 
 
 class Start(NamedTuple):
@@ -53,6 +53,7 @@ class Inputs(NamedTuple):
     obs: Observation
     mask: Array | None = None  # None if every action is legal
     carry: Carry = ()
+    whole_obs: Observation | None = None  # with what `hide` leaves out of `obs`, for the expert
 
     @property
     def lanes(self) -> int:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:  # importing it loads Numba
 
 # Which actions can occur: one point of a continuous space, some of the legal actions, every legal
 # action in every state, or also values beyond the bounds, which the env then gets clipped.
-Support = Literal["point", "some", "all", "unbounded"]
+# A mixture that has a point among its members is "mixed": any value, and no density.
+Support = Literal["point", "some", "all", "unbounded", "mixed"]
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,15 @@ class Family:
     markov: bool = True  # it depends on the current observation alone
     # Its lowest and highest actions, where it has a range of its own.
     bounds: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    members: tuple[str, ...] | None = None  # a mixture's, as the column `member` numbers them
 
     @property
     def has_pscore(self) -> bool:
-        return self.support != "point"
+        return self.support not in ("point", "mixed")
 
     @property
     def leaves_bounds(self) -> bool:
-        return self.support == "unbounded"
+        return self.support in ("unbounded", "mixed")
 
 
 class Draw(NamedTuple):

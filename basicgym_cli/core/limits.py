@@ -8,6 +8,7 @@ HORIZON = 10_000_000
 DIMENSIONS = 4096
 ACTIONS = 10_000
 TARGETS = 100
+MEMBERS = 200  # of a mixture
 COLUMNS = 50_000
 EPISODE_BYTES = 2 << 30  # an episode is held in memory whole
 TRACK_CELLS = 10_000

@@ -14,7 +14,7 @@ from basicgym_cli.numerics.jit import inlined, kernel
 from basicgym_cli.numerics.portable import log, sincos
 
 START, START_OBSERVATION, ACTION, TRANSITION, OBSERVATION, REWARD, ENV_CODE, POLICY_CODE = range(8)
-GLOBALS = 8
+GLOBALS, MEMBER = 8, 32
 _TRUTH_STREAMS = 256
 
 _LOW = np.uint64(0xFFFFFFFF)

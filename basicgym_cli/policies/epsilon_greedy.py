@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.contracts import Base, BatchEnv, Inputs, Policy
 from basicgym_cli.core.distribution import Distribution, Draw
 from basicgym_cli.core.params import Probability, key
@@ -16,17 +17,22 @@ from basicgym_cli.policies.distributions.categorical import (
     Categorical,
     categorical_family,
 )
-from basicgym_cli.policies.params import BasedParams
+from basicgym_cli.policies.tunable import TunableParams, rounded
 from basicgym_cli.usercode.loader import Loader
 
 
-class EpsilonGreedyParams(BasedParams):
+class EpsilonGreedyParams(TunableParams):
     """The base's best action, or with probability epsilon any action, the best one included."""
 
     actions = "discrete"
-    epsilon: Probability = key("Chance of a uniformly drawn action.")
+    knob = "epsilon"
+    epsilon: Probability | None = key("Chance of a uniformly drawn action.", None)
+
+    def at(self, noise: float, actions: Actions) -> TunableParams:
+        return self.with_knob(rounded(noise))
 
     def make(self, env: BatchEnv, loader: Loader) -> Policy:
+        assert self.epsilon is not None
         return EpsilonGreedy(self.build_base(env, loader), self.epsilon, env.spec.actions.size)
 
 

@@ -13,23 +13,30 @@ from basicgym_cli.core.params import Scale, key, listed
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.policies.based import Based
 from basicgym_cli.policies.distributions.normal import Normal, TruncatedNormal
-from basicgym_cli.policies.params import BasedParams
+from basicgym_cli.policies.tunable import TunableParams, odds, rounded
 from basicgym_cli.usercode.loader import Loader
 
 
-class GaussianParams(BasedParams):
+class GaussianParams(TunableParams):
     """Normal around the base's action. The log holds the sample; the env gets it clipped."""
 
     actions = "continuous"
-    sigma: Annotated[list[Scale], BeforeValidator(listed)] = key(
-        "Standard deviation: one number, or one per action dimension."
+    knob = "sigma"
+    sigma: Annotated[list[Scale], BeforeValidator(listed)] | None = key(
+        "Standard deviation: one number, or one per action dimension.", None
     )
 
     @field_serializer("sigma")
-    def _as_written(self, sigma: list[float]) -> Any:
-        return sigma[0] if len(sigma) == 1 else sigma
+    def _as_written(self, sigma: list[float] | None) -> Any:
+        return sigma[0] if sigma and len(sigma) == 1 else sigma
+
+    def at(self, noise: float, actions: Actions) -> TunableParams:
+        widths = actions.high - actions.low if actions.bounded else np.ones(1)
+        sigma = [rounded(max(width * odds(noise), 1e-6)) for width in widths]
+        return self.with_knob(sigma[:1] if len(set(sigma)) == 1 else sigma)
 
     def make(self, env: BatchEnv, loader: Loader) -> Policy:
+        assert self.sigma is not None
         size = env.spec.actions.size
         if len(self.sigma) not in (1, size):
             raise ConfigError(

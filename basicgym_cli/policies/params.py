@@ -1,7 +1,7 @@
 """The tables of policy and base types, and what their parameters share."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Annotated, Any, ClassVar
 
@@ -22,6 +22,8 @@ POLICIES = {
     "truncated_gaussian": "policies.gaussian:TruncatedGaussianParams",
     "gaussian": "policies.gaussian:GaussianParams",
     "greedy": "policies.greedy:GreedyParams",
+    "noisy": "policies.noisy:NoisyParams",
+    "mixture": "policies.mixture:MixtureParams",
     "sample": "policies.sample:SampleParams",
     "table": "policies.table:TablePolicyParams",
     "python": "policies.python:PythonPolicyParams",
@@ -37,7 +39,7 @@ BASES = {
 }
 _BASE_OF_PACKAGE = {"d3rlpy": "d3rlpy", "stable_baselines3": "sb3", "torch": "python"}
 _BASE_OF_SUFFIX = {"d3": "d3rlpy", "zip": "sb3", "onnx": "onnx", "npy": "table"}
-_SHORT_FOR = {"random": {"type": "uniform"}, "expert": {"type": "greedy", "base": "expert"}}
+SHORT_FOR = {"random": {"type": "uniform"}, "expert": {"type": "greedy", "base": "expert"}}
 
 
 def library_of(model: Any) -> str | None:
@@ -54,8 +56,8 @@ def _parse_typed(table: dict[str, str], data: Any) -> Any:
     if not isinstance(data, Mapping) or "type" not in data:
         raise ConfigError(f"expected a mapping with `type`. Allowed: {', '.join(table)}")
     name = str(data["type"]).lower().replace("-", "_")
-    if table is POLICIES and name in _SHORT_FOR:
-        data = {**data, **_SHORT_FOR[name]}
+    if table is POLICIES and name in SHORT_FOR:
+        data = {**data, **SHORT_FOR[name]}
         name = data["type"]
     if name not in table:
         library = _BASE_OF_SUFFIX.get(name.rpartition(".")[2])
@@ -86,12 +88,21 @@ class SquashableParams(BaseParams):
         return (actions.low, actions.high) if self.squash else None
 
 
+# Gives the policy to use in the place of the one at this dotted key.
+Rewrite = Callable[["PolicyParams", str], "PolicyParams"]
+
+
 class PolicyParams(Params):
     type: str = key("The kind of policy.")
     actions: ClassVar[str] = "both"  # or "discrete", or "continuous"
 
     @abstractmethod
-    def make(self, env: BatchEnv, loader: Loader) -> Policy: ...
+    def make(self, env: BatchEnv, loader: Loader) -> Policy:
+        """The policy, for an env that is known to have its kind of actions."""
+
+    def rewritten(self, rewrite: Rewrite, *at: str) -> "PolicyParams":
+        """The result of `rewrite` on this policy, which stands at this key, or on its members."""
+        return rewrite(self, ".".join(at))
 
     def build(self, env: BatchEnv, loader: Loader) -> Policy:
         kind = "discrete" if env.spec.actions.discrete else "continuous"

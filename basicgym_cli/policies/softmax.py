@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.contracts import Base, BatchEnv, Inputs, Policy
 from basicgym_cli.core.distribution import Distribution
 from basicgym_cli.core.params import Temperature, key
@@ -11,17 +12,22 @@ from basicgym_cli.numerics.jit import kernel
 from basicgym_cli.numerics.portable import exp
 from basicgym_cli.policies.based import Based
 from basicgym_cli.policies.distributions.categorical import Categorical, categorical_family
-from basicgym_cli.policies.params import BasedParams
+from basicgym_cli.policies.tunable import TunableParams, odds, rounded
 from basicgym_cli.usercode.loader import Loader
 
 
-class SoftmaxParams(BasedParams):
+class SoftmaxParams(TunableParams):
     """Probabilities proportional to exp(score / tau)."""
 
     actions = "discrete"
-    tau: Temperature = key("Temperature; lower is greedier.")
+    knob = "tau"
+    tau: Temperature | None = key("Temperature; lower is greedier.", None)
+
+    def at(self, noise: float, actions: Actions) -> TunableParams:
+        return self.with_knob(rounded(odds(noise) * odds(noise)))  # scores come in any scale
 
     def make(self, env: BatchEnv, loader: Loader) -> Policy:
+        assert self.tau
         return Softmax(self.build_base(env, loader), self.tau, env.spec.actions.size)
 
 

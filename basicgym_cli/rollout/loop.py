@@ -7,6 +7,7 @@ import numpy as np
 from basicgym_cli.core import limits
 from basicgym_cli.core.contracts import (
     BatchEnv,
+    Carry,
     Component,
     Inputs,
     Policy,
@@ -50,8 +51,11 @@ def locate(
     error.args = (f"{error} ({'in the batch from' if lane is None else 'at'} {where})",)
 
 
-def only_lanes(arrays: tuple[Array, ...], keep: Array) -> tuple[Array, ...]:
-    return tuple(array.take(keep, axis=-1) for array in arrays)
+def only_lanes(arrays: Carry, keep: Array) -> Carry:
+    return tuple(
+        only_lanes(part, keep) if isinstance(part, tuple) else part.take(keep, axis=-1)
+        for part in arrays
+    )
 
 
 @kernel
