@@ -1,9 +1,18 @@
 """The top level of a config."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializeAsAny,
+    StrictBool,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
 
 from basicgym_cli.core import limits
 from basicgym_cli.core.errors import ConfigError, nearest
@@ -20,7 +29,8 @@ from basicgym_cli.core.params import (
     optional_key,
 )
 from basicgym_cli.envs.params import EnvParams, parse_env
-from basicgym_cli.policies.params import AnyPolicy
+from basicgym_cli.policies.params import AnyPolicy, PolicyParams, Rewrite
+from basicgym_cli.policies.tunable import TunableParams
 
 _EXTRAS = ("state", "expected_reward", "info")
 
@@ -56,11 +66,42 @@ class Output(Params):
     )
 
 
+class ReferencePolicies(Params):
+    """The policies whose mean returns are a score's 0 and 100."""
+
+    low: AnyPolicy = key("The policy that scores 0.", "uniform", validate_default=True)
+    high: AnyPolicy = key("The policy that scores 100.", "expert", validate_default=True)
+
+
+def _references(value: Any) -> Any:
+    return value or None if isinstance(value, bool | None) else ReferencePolicies.parse(value)
+
+
+def _asks_for_a_score(policy: PolicyParams) -> bool:
+    members: list[PolicyParams] = []
+
+    def note(member: PolicyParams, key: str) -> PolicyParams:
+        members.append(member)
+        return member
+
+    policy.rewritten(note)
+    return any(isinstance(one, TunableParams) and one.score is not None for one in members)
+
+
 class Config(Params):
     """One dataset."""
 
+    model_config = ConfigDict(
+        json_schema_extra={
+            "anyOf": [{"required": [k]} for k in ("episodes", "transitions", "variants", "sweep")]
+        }
+    )
+
     seed: Seed = key("Seed of the data's noise. The world comes from the env's own keys.", 0)
-    episodes: Episodes = key("Number of episodes.")
+    episodes: Episodes = optional_key("Number of episodes. Give this or `transitions`.", 0)
+    transitions: Episodes | None = optional_key(
+        "In place of `episodes`: the fewest whole episodes that hold this many rows."
+    )
     gamma: Probability = key("Discount, for true values and estimates.", 1.0)
     max_steps: Steps | None = key(
         "Replaces the env's time limit. An env that ends itself still does.", None
@@ -76,6 +117,12 @@ class Config(Params):
     record: Annotated[list[Extra], BeforeValidator(listed)] = key(
         "Extra columns: state, expected_reward, info, or info.KEY for one key of it.", []
     )
+    hide: Annotated[list[StrictInt | str], BeforeValidator(listed)] = optional_key(
+        "Components of the observation, by number or Dict key, that the log leaves out.", []
+    )
+    references: Annotated[ReferencePolicies | StrictBool | None, BeforeValidator(_references)] = (
+        optional_key("Asks for normalised scores: true, or the policies {low: ..., high: ...}.")
+    )
     inputs: Annotated[list[str], BeforeValidator(listed)] = optional_key(
         "Files and folders that decide the rows, beyond those that Python is seen to open.", []
     )
@@ -88,7 +135,13 @@ class Config(Params):
     @classmethod
     def _fill_empty_sections(cls, data: Any) -> Any:
         """A heading whose lines are all commented out reads as null."""
-        empty: dict[str, Any] = {"targets": {}, "record": [], "inputs": [], "output": {}}
+        empty: dict[str, Any] = {
+            "targets": {},
+            "record": [],
+            "inputs": [],
+            "hide": [],
+            "output": {},
+        }
         return (
             {k: empty.get(k) if v is None else v for k, v in data.items()}
             if isinstance(data, dict)
@@ -113,6 +166,34 @@ class Config(Params):
     @classmethod
     def _in_one_order(cls, record: list[str]) -> list[str]:
         return sorted(set(record))
+
+    @model_validator(mode="after")
+    def _check_size_and_references(self) -> Self:
+        if not (self.episodes or self.transitions):
+            raise ConfigError("this key is required, or `transitions` in its place", "episodes")
+        if self.episodes and self.transitions:
+            raise ConfigError("give `episodes` or `transitions`, not both", "transitions")
+        for name, policy in self.reference_policies.items():
+            if _asks_for_a_score(policy):
+                raise ConfigError(
+                    "a reference defines scores, so it cannot have one", "references", name
+                )
+        return self
+
+    @property
+    def reference_policies(self) -> dict[str, PolicyParams]:
+        """`low` and `high`, if the config wants scores."""
+        if isinstance(self.references, ReferencePolicies):
+            return dict(self.references)
+        if self.references or any(map(_asks_for_a_score, [self.behavior, *self.targets.values()])):
+            return dict(ReferencePolicies.parse({}))
+        return {}
+
+    def rewritten(self, rewrite: Rewrite) -> Self:
+        """With `rewrite` applied to the behaviour, the targets and their members."""
+        behavior = self.behavior.rewritten(rewrite, "behavior")
+        targets = {name: p.rewritten(rewrite, "targets", name) for name, p in self.targets.items()}
+        return self.model_copy(update={"behavior": behavior, "targets": targets})
 
     @property
     def info_keys(self) -> tuple[str, ...]:

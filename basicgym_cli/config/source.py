@@ -127,7 +127,7 @@ class ConfigSource:
         return bases
 
     def _crossed(self, bases: dict[str, Any], swept: list[dict[str, Any]]) -> list[Variant]:
-        found = []
+        found: list[Variant] = []
         for self._building, data in bases.items():
             written = [self._with_swept(data, one) for one in swept]
             public = told_apart(swept, list(map(self._public_values, written, swept)))

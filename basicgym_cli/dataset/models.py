@@ -70,6 +70,22 @@ class TrueValue(Stored):
     quantile_episodes: int | None = None  # that they rest on, unless they are exact
 
 
+class Reference(Stored):
+    """A policy's mean undiscounted return."""
+
+    value: float
+    stderr: float
+
+
+class References(Stored):
+    low: Reference
+    high: Reference
+
+    def score(self, undiscounted_return: Any) -> Any:
+        """0 at the low reference and 100 at the high one, as in D4RL. It also takes arrays."""
+        return 100 * (undiscounted_return - self.low.value) / (self.high.value - self.low.value)
+
+
 class Coverage(Stored):
     """Whether the behaviour can take every action that a target takes."""
 
@@ -91,6 +107,15 @@ class Ends(Stored):
     truncated: int
 
 
+class MemberSummary(Stored):
+    """The episodes that one member of a mixture ran."""
+
+    episodes: int
+    rows: int
+    mean_return: float | None
+    score: float | None = None
+
+
 class Summary(Stored):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
@@ -99,6 +124,8 @@ class Summary(Stored):
     ends: Ends
     mean_weight: dict[str, float]  # by target, over whole episodes
     effective_sample_size: dict[str, float]
+    score: float | None = None  # of the mean return, if there are references
+    members: dict[str, MemberSummary] = {}
 
 
 class Spaces(Stored):
@@ -136,6 +163,8 @@ class Manifest(Document):
     true_values: dict[str, TrueValue]  # of `behavior` and each target, if they were asked for
     coverage: dict[str, Coverage]  # by target
     summary: Summary
+    references: References | None = None
+    solved: dict[str, Json] = {}  # by the policy's dotted key: what stands in for its `score`
     data_version: int
     config: Json
     config_hash: str

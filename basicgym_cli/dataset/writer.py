@@ -87,12 +87,13 @@ class PartWriter:
         self._path, self._fields, self._piece = path, fields, piece
         self._schema, self._options = arrow_schema(fields), options
         self._writer: pq.ParquetWriter | None = None
-        self.rows = self.hash_sum = 0
+        self.rows = self.hash_sum = self.last_length = 0
 
     def write(self, columns: Sequence[Array | None], info: pa.Table | None) -> None:
         assert columns[0] is not None
         count = len(columns[0])
         self.rows += count
+        self.last_length = count - int(columns[0].searchsorted(columns[0][-1]))
         self.hash_sum = (self.hash_sum + hash_pieces(columns, info, self._piece)) % 2**128
         if self._path is None:
             return

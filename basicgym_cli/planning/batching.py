@@ -4,6 +4,7 @@ Python code may draw or round differently in another batch, so its batches follo
 alone. They are powers of two, which files never split. What is free to tune is in sizing.py.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from basicgym_cli.core.contracts import BatchEnv, Policy
 from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.spaces import Field, row_bytes
 from basicgym_cli.dataset.digest import power_of_two_below
+from basicgym_cli.rollout.loop import roll
+from basicgym_cli.rollout.tape import Tape
 
 _BATCH_BYTES = 48 << 20
 
@@ -68,3 +71,17 @@ def truth_task_episodes(env: BatchEnv, episodes: int) -> int:
     """A true value's sums are rounded once per task."""
     most = 2**14 if env.mode.batch_invariant else episodes / 16
     return power_of_two_below(min(2**22 / (env.spec.horizon or 1000), most))
+
+
+def expected_episodes(env: BatchEnv, policy: Policy, seed: int, transitions: int) -> int:
+    """About how many episodes hold this many rows, going by the first few."""
+    if env.spec.fixed_length and env.spec.horizon:
+        return math.ceil(transitions / env.spec.horizon)
+    mode, tape, episodes, rows = env.mode & policy.mode, Tape([]), 0, 0
+    lanes = (
+        min(mode.batch_limit or 4, 4) if mode.keeps_instances else min(mode.batch_limit or 256, 256)
+    )
+    while episodes < 64 and rows < transitions / 16:
+        roll(env, policy, seed, range(episodes, episodes + lanes), tape)
+        episodes, rows = episodes + lanes, rows + int(tape.lengths.sum())
+    return math.ceil(transitions * episodes / rows)

@@ -14,14 +14,23 @@ from basicgym_cli.core.run_mode import COMPILED
 from basicgym_cli.core.spaces import describe, row_bytes
 from basicgym_cli.core.types import Json
 from basicgym_cli.core.versions import FORMAT_VERSION
-from basicgym_cli.dataset import info
-from basicgym_cli.dataset.digest import dataset_digest
-from basicgym_cli.dataset.models import Column, Coverage, Manifest, Part, Spaces, json_hash
+from basicgym_cli.dataset.digest import dataset_digest, piece_episodes
+from basicgym_cli.dataset.models import (
+    Column,
+    Coverage,
+    Manifest,
+    Part,
+    References,
+    Spaces,
+    json_hash,
+)
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.dataset.writer import part_name
-from basicgym_cli.planning.batching import cuts
+from basicgym_cli.planning.batching import expected_episodes
 from basicgym_cli.planning.checks.examine import Examiner
+from basicgym_cli.planning.files import Files
 from basicgym_cli.planning.provenance import config_changes, package_versions, provenance
+from basicgym_cli.planning.scores import Scorer, reference_setups
 from basicgym_cli.planning.setup import Builder, Job, Setup, identity, world_identity
 from basicgym_cli.planning.shard import Shard, ShardReceipt
 from basicgym_cli.planning.sizing import Layout, lay_out, needs_trial, trial_length
@@ -42,22 +51,31 @@ class DatasetPlan:
 
     layout: Layout
 
-    def __init__(self, variant: Variant, setup: Setup, folder: Path, truths: Truths) -> None:
-        spec = setup.env.spec
+    def __init__(self, variant: Variant, setup: Setup, folder: Path) -> None:
         self.name, self.swept = variant.name, variant.swept
         self.job, self.fields = setup.job, setup.fields
         self.mode, self.dependencies = setup.mode, setup.dependencies
         self.findings: list[Finding] = []
         self.provenance = provenance(setup, folder)
         self.provenance["config"] = with_references(self.provenance["config"], variant.references)
+        self.provenance["setting_hash"] = setting_hash(
+            setup.config, self.provenance["config"], folder
+        )
+        self._folder = folder
+
+    def settle(
+        self, setup: Setup, truths: Truths, references: References | None, solved: Json
+    ) -> None:
+        """`setup` has a number for each `score`, and a count of episodes for `transitions`."""
+        spec, folder = setup.logged_spec, self._folder
+        self.job, self._references = setup.job, references
         self._truth = truths.ask(setup)
         self._uncovered = {
             name: uncovered_by_design(setup, target) for name, target in setup.targets.items()
         }
         self._described: Json = {
-            "setting_hash": setting_hash(setup.config, self.provenance["config"], folder),
             "horizon": spec.horizon,
-            "tabular": spec.mdp is not None,
+            "tabular": setup.env.spec.mdp is not None,
             "spaces": Spaces(
                 observation=describe(spec.observation_space),
                 action=describe(spec.actions.space),
@@ -65,27 +83,13 @@ class DatasetPlan:
             ),
             "columns": [Column(name=f.name, shape=f.shape, dtype=f.dtype) for f in self.fields],
             "families": {name: policy.family for name, policy in setup.policies.items()},
-        } | ({"track": spec.track} if spec.track else {})
+        }
+        optional = {"track": spec.track, "references": references, "solved": solved}
+        self._described |= {key: value for key, value in optional.items() if value}
 
     @property
     def raw_bytes(self) -> float:
         return self.job.config.episodes * self.layout.length * row_bytes(self.fields)
-
-    def shards(self, index: int, data: Location | None, drafts: Path | None) -> list[Shard]:
-        return [
-            Shard(
-                f"shard-{index}-{number}",
-                self.job,
-                len(episodes) * self.layout.length,
-                episodes,
-                self.layout,
-                data and data / self.name / part_name(number),
-                drafts,
-            )
-            for number, episodes in enumerate(
-                cuts(range(self.job.config.episodes), self.layout.file)
-            )
-        ]
 
     def manifest(self, shards: Sequence[Shard], receipts: Receipts, sources: Sources) -> Manifest:
         done: list[ShardReceipt] = [receipts[shard.key] for shard in shards]
@@ -93,7 +97,7 @@ class DatasetPlan:
             Part(
                 name=part_name(number),
                 first_episode=shard.episodes.start,
-                episodes=len(shard.episodes),
+                episodes=receipt.tally.lengths.n,
                 rows=receipt.rows,
                 bytes=receipt.bytes,
                 checksum=receipt.checksum,
@@ -104,15 +108,18 @@ class DatasetPlan:
         ]
         unseen = {name: UNSEEN_ACTIONS for receipt in done for name in receipt.uncovered}
         reasons = self._uncovered | unseen
+        members = self._described["families"]["behavior"].members or ()
         checked: Json = {"findings": self.findings} if self.findings else {}
         return Manifest(
             format_version=FORMAT_VERSION,
             digest=dataset_digest(self.fields, (int(part.hash_sum, 16) for part in files)),
-            episodes=self.job.config.episodes,
+            episodes=sum(part.episodes for part in files),
             rows=sum(part.rows for part in files),
             true_values={name: true_value(tasks, receipts) for name, tasks in self._truth.items()},
             coverage={name: Coverage(covered=not why, reason=why) for name, why in reasons.items()},
-            summary=Tally.merged([receipt.tally for receipt in done]).summary(),
+            summary=Tally.merged([receipt.tally for receipt in done]).summary(
+                self._references, members
+            ),
             packages=package_versions(),
             info_columns=done[0].info_columns,
             piece_episodes=self.layout.piece,
@@ -143,30 +150,59 @@ class Plan:
         self._mask = mask
         self.builder, self.dependencies, self._truths = Builder(folder), Dependencies(), Truths()
         self.mode, self.datasets = COMPILED, []
+        self.scorer, self._is_laid_out = Scorer(self.builder), False
         for variant in variants:
             setup = self.builder.setup(Job(variant.config))
+            for reference in reference_setups(self.builder, setup.job).values():
+                setup.dependencies.update(reference.dependencies)
             self.dependencies.update(setup.dependencies)
             self.mode &= setup.mode
-            self.datasets.append(DatasetPlan(variant, setup, folder or Path.cwd(), self._truths))
+            self.datasets.append(DatasetPlan(variant, setup, folder or Path.cwd()))
         self.sources = Sources(folder or Path.cwd(), self.dependencies, self.builder.opened)
 
+    def resolved(self, job: Job) -> tuple[Setup, Json]:
+        """The job, built, with each `score` solved and `transitions` counted; and the solutions."""
+        config, solved = self.scorer.solved(job)
+        setup = self.builder.setup(job._replace(config=config))
+        if config.transitions:
+            with running(setup):
+                count = expected_episodes(
+                    setup.env, setup.behavior, config.seed, config.transitions
+                )
+            setup = self._with_episodes(setup.job, count)
+        return setup, solved
+
+    def _with_episodes(self, job: Job, count: int) -> Setup:
+        return self.builder.setup(
+            job._replace(config=job.config.model_copy(update={"episodes": count}))
+        )
+
     def lay_out(self) -> None:
+        """Settle all that needs a trial run: scores, counts of episodes, and the sizes of files."""
+        if self._is_laid_out:
+            return
+        self._is_laid_out = True
         lengths: dict[object, float] = {}
         for dataset in self.datasets:
-            setup = self.builder.setup(dataset.job)
+            setup, solved = self.resolved(dataset.job)
+            dataset.settle(setup, self._truths, self.scorer.references(dataset.job), solved)
             question = (world_identity(setup.config), identity(setup.config.behavior))
-            if needs_trial(setup) and question not in lengths:
+            if not setup.config.transitions and needs_trial(setup) and question not in lengths:
                 with running(setup):
                     lengths[question] = trial_length(setup)
-            dataset.layout = lay_out(setup, lengths.get(question) or setup.env.spec.horizon or 1)
+            rows, count = setup.config.transitions, setup.config.episodes
+            length = rows / count if rows else lengths.get(question) or setup.env.spec.horizon or 1
+            dataset.layout = lay_out(setup, length)
 
     def examine(self) -> list[Finding]:
         """Check the user's code, and give each dataset its findings."""
         examiner = Examiner(self.builder)
         for dataset in self.datasets:
-            if not dataset.mode.batch_invariant:
-                found = examiner.findings(self.builder.setup(dataset.job))
-                dataset.findings = [replace(f, message=self._mask(f.message)) for f in found]
+            setups = [] if dataset.mode.batch_invariant else [self.builder.setup(dataset.job)]
+            references = reference_setups(self.builder, dataset.job).values()
+            setups += [setup for setup in references if setup.behavior.user_objects()]
+            found = dict.fromkeys(f for setup in setups for f in examiner.findings(setup))
+            dataset.findings = [replace(f, message=self._mask(f.message)) for f in found]
         return list(dict.fromkeys(f for dataset in self.datasets for f in dataset.findings))
 
     def refuse_unsound(self) -> None:
@@ -200,21 +236,44 @@ class Plan:
         self, perform: Perform, data: Location | None = None, drafts: Path | None = None
     ) -> list[Outcome]:
         """Run every task, writing the files below `data` unless that is None."""
-        shards = [
-            dataset.shards(index, data, drafts) for index, dataset in enumerate(self.datasets)
+        files = [
+            Files(str(index), d.job, d.layout, data and data / d.name, drafts)
+            for index, d in enumerate(self.datasets)
         ]
-        receipts = dict(perform([*(shard for own in shards for shard in own), *self._truths.tasks]))
-        if again := [shard for own in shards for shard in _lacking_info_columns(own, receipts)]:
-            receipts |= perform(again)
+        receipts: dict[str, Any] = {}
+        _complete(files, perform, receipts, self._truths.tasks)
+        files = [
+            self._recounted(d, own, receipts) for d, own in zip(self.datasets, files, strict=True)
+        ]
+        _complete(files, perform, receipts)
         for receipt in receipts.values():
             self.builder.opened.update(receipt.opened)
         self.sources.settle()
         outcomes = [
-            Outcome(d, d.manifest(own, receipts, self.sources))
-            for d, own in zip(self.datasets, shards, strict=True)
+            Outcome(d, d.manifest(own.shards(receipts), receipts, self.sources))
+            for d, own in zip(self.datasets, files, strict=True)
         ]
         _refuse_unknown_info_keys(outcomes)
         return outcomes
+
+    def _recounted(self, dataset: DatasetPlan, files: Files, receipts: Receipts) -> Files:
+        """A digest's pieces follow from the count of episodes, whose estimate may give others."""
+        if not dataset.job.config.transitions:
+            return files
+        count = sum(receipts[shard.key].tally.lengths.n for shard in files.shards(receipts))
+        setup = self._with_episodes(dataset.job, count)
+        if piece_episodes(count, setup.env.spec.horizon, setup.fields) == files.layout.piece:
+            return files
+        dataset.layout = lay_out(setup, files.layout.length)
+        return replace(files, key=f"{files.key}-again", layout=dataset.layout)
+
+
+def _complete(
+    files: Sequence[Files], perform: Perform, receipts: dict[str, Any], others: Sequence[Task] = ()
+) -> None:
+    while due := [*(shard for own in files for shard in own.missing(receipts)), *others]:
+        receipts |= perform(due)
+        others = ()
 
 
 def _refuse_unknown_info_keys(outcomes: Sequence[Outcome]) -> None:
@@ -229,16 +288,3 @@ def _refuse_unknown_info_keys(outcomes: Sequence[Outcome]) -> None:
             raise ConfigError(
                 f"the env's info never had the key {key!r}; `record: [info]` gives all", "record"
             )
-
-
-def _lacking_info_columns(shards: Sequence[Shard], receipts: Receipts) -> list[Shard]:
-    """All files must have the same columns, so one that missed a rare info key is made again."""
-    found = [receipts[shard.key].info_columns for shard in shards]
-    if not any(found):
-        return []
-    columns = info.schema_to_json(info.common_schema(map(info.schema_from_json, found)))
-    return [
-        replace(shard, info_columns=columns)
-        for shard, own in zip(shards, found, strict=True)
-        if own != columns
-    ]

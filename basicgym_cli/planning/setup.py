@@ -14,10 +14,12 @@ from pydantic import BaseModel
 from basicgym_cli.config.model import Config
 from basicgym_cli.core import limits
 from basicgym_cli.core.contracts import BatchEnv, Policy
+from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.errors import ConfigError, under
 from basicgym_cli.core.run_mode import RunMode
 from basicgym_cli.core.spaces import Field, row_bytes
 from basicgym_cli.envs.params import EnvRequest
+from basicgym_cli.policies.partial_view import PartialView, SeesLogged
 from basicgym_cli.rollout.columns import columns, refuse_unstorable, taped_fields
 from basicgym_cli.usercode.dependencies import Dependencies
 from basicgym_cli.usercode.file_watch import FileUse
@@ -45,6 +47,11 @@ class Setup:
     fields: list[Field]
     dependencies: Dependencies
     opened: FileUse  # by all the code that its builder has built
+    view: PartialView | None  # what the log shows of the env, under `hide`
+
+    @property
+    def logged_spec(self) -> EnvSpec:
+        return (self.view or self.env).spec
 
     @property
     def config(self) -> Config:
@@ -122,19 +129,34 @@ class Builder:
             with under(*key):
                 return built(params, lambda loader: params.build(env, loader))[0]
 
+        def target(params: Any, name: str, view: PartialView | None) -> Policy:
+            if view is None:
+                return policy(params, "targets", name)
+            with under("targets", name):
+                key = params, config.hide
+                return built(key, lambda loader: SeesLogged(params.build(view, loader), view))[0]
+
         with self._lock:
             dependencies.update(self._declared(config.inputs))
             world = self._world((world_identity(config), _request(config)))
             env, loader = built(config.env, lambda loader: _build_env(config, loader))
             behavior = policy(config.behavior, "behavior")
-            targets = {
-                name: policy(params, "targets", name) for name, params in config.targets.items()
-            }
-        fields = [column.field for column in columns(env.spec, behavior, targets, config.record)]
+            view = PartialView(env, config.hide) if config.hide else None
+            targets = {name: target(params, name, view) for name, params in config.targets.items()}
+        fields = [
+            column.field for column in columns((view or env).spec, behavior, targets, config.record)
+        ]
+        for name in (name for name, one in targets.items() if one.family.support == "mixed"):
+            raise ConfigError(
+                "a mixture with a deterministic member has neither a density nor one action, so "
+                "nothing could estimate its value; make its members the targets",
+                "targets",
+                name,
+            )
         refuse_unstorable(fields)
         _refuse_impossible(config, env, fields)
         job = Job(config, loader.registered)
-        return Setup(job, env, behavior, targets, fields, dependencies, self.opened)
+        return Setup(job, env, behavior, targets, fields, dependencies, self.opened, view)
 
     def _world(self, key: Any) -> dict[Any, Any]:
         self._worlds[key] = self._worlds.pop(key, {})

@@ -1,5 +1,6 @@
 """The task that makes one file of a dataset."""
 
+import math
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from basicgym_cli.planning.sizing import Layout
 from basicgym_cli.planning.tally import Tally
 from basicgym_cli.planning.targets import add_targets
 from basicgym_cli.planning.task import Receipt, Task, rolled
+from basicgym_cli.rollout.tape import Tape
 
 
 def _joined(parts: list[Rows]) -> Rows:
@@ -38,6 +40,7 @@ def _taken_info(rows: Rows) -> pa.Table:
 
 class ShardReceipt(Receipt):
     rows: int
+    last_length: int  # of its last episode
     hash_sum: str
     tally: Tally
     uncovered: list[str]  # the targets that these rows show to be so
@@ -55,30 +58,50 @@ class Shard(Task):
     file: Location | None = None  # None only hashes the rows
     drafts: Path | None = None  # where the file is written before it is moved to its place
     info_columns: dict[str, str] | None = None  # those of the whole dataset, once they are known
+    enough: int | None = None  # it ends with the episode that brings it to this many rows
+
+    def _batches(self, setup: Setup) -> Iterator[tuple[range, Tape, bool]]:
+        """The episodes to keep of each batch, and whether they are the last."""
+        layout, config, left = self.layout, setup.config, self.enough or math.inf
+        first, stop = self.episodes.start, self.episodes.stop
+        # Where the count of episodes is an outcome, no batch may depend on it.
+        spare = -len(self.episodes) % layout.batching.lanes if config.transitions else 0
+        for batch, tape in rolled(
+            setup.env,
+            setup.behavior,
+            config.seed,
+            range(first, stop + spare),
+            layout.batching,
+            setup.taped,
+            layout.length,
+        ):
+            rows = tape.lengths.cumsum()
+            kept = batch[: min(stop - batch.start, int(rows.searchsorted(left)) + 1)]
+            left -= rows[len(kept) - 1]
+            yield kept, tape, left <= 0 or kept.stop == stop
+            if left <= 0:
+                return
 
     def _groups(self, setup: Setup, tallies: list[Tally], uncovered: set[str]) -> Iterator[Rows]:
         """Rows in groups of whole pieces."""
-        layout, env, behavior = self.layout, setup.env, setup.behavior
+        layout, behavior = self.layout, setup.behavior
         weighed = [
             name
             for name, target in setup.targets.items()
             if target.family.has_pscore and behavior.family.has_pscore
         ]
-        fields = setup.taped
         group_rows = layout.group_bytes / row_bytes(setup.fields)
         held: list[Rows] = []
         count = 0
-        for batch, tape in rolled(
-            env, behavior, setup.config.seed, self.episodes, layout.batching, fields, layout.length
-        ):
+        for batch, tape, is_last in self._batches(setup):
             for part in cuts(batch, layout.part):
                 rows, lengths = tape.read(part)
                 uncovered |= add_targets(setup, rows)
                 tallies.append(Tally.of(rows, lengths, weighed))
-                held.append(rows)
+                held.append(setup.view.logged(rows) if setup.view else rows)
                 count += len(rows["step"])
                 is_full = part.stop % layout.piece == 0 and count >= group_rows
-                if is_full or part.stop == self.episodes.stop:
+                if is_full or (is_last and part.stop == batch.stop):
                     yield _joined(held)
                     held, count = [], 0
 
@@ -87,7 +110,7 @@ class Shard(Task):
         uncovered: set[str] = set()
         groups, schema = self._groups(setup, tallies, uncovered), pa.schema([])
         options = parquet_options(
-            setup.fields, setup.env.spec.observation_space, setup.config.output.compression
+            setup.fields, setup.logged_spec.observation_space, setup.config.output.compression
         )
         with PartWriter(path, setup.fields, self.layout.piece, options) as writer:
             if setup.env.spec.has_info:
@@ -102,6 +125,7 @@ class Shard(Task):
                     writer.write(flat_columns(setup.fields, rows), None)
         return ShardReceipt(
             rows=writer.rows,
+            last_length=writer.last_length,
             hash_sum=f"{writer.hash_sum:032x}",
             tally=Tally.merged(tallies),
             uncovered=sorted(uncovered),
@@ -121,8 +145,13 @@ class Shard(Task):
             draft.unlink(missing_ok=True)
         return receipt.model_copy(update=stored)
 
+    def fits(self, receipt: ShardReceipt) -> bool:
+        """Whether the file of this receipt ends where this one should."""
+        enough, is_whole = self.enough or math.inf, receipt.tally.lengths.n == len(self.episodes)
+        return receipt.rows - receipt.last_length < enough and (is_whole or receipt.rows >= enough)
+
     def is_done(self, receipt: ShardReceipt) -> bool:
-        if self.info_columns not in (None, receipt.info_columns):
+        if self.info_columns not in (None, receipt.info_columns) or not self.fits(receipt):
             return False
         return (
             super().is_done(receipt)

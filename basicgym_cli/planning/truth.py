@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from basicgym_cli.core.contracts import Inputs, Policy
+from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.dataset.models import TrueValue
@@ -22,9 +23,9 @@ from basicgym_cli.planning.batching import (
     truth_task_episodes,
     with_few_builds,
 )
-from basicgym_cli.planning.setup import Setup, identity, world_identity
+from basicgym_cli.planning.setup import Builder, Job, Setup, identity, world_identity
 from basicgym_cli.planning.sizing import fastest_lanes
-from basicgym_cli.planning.task import Receipt, Task, rolled
+from basicgym_cli.planning.task import Receipt, Task, rolled, running
 from basicgym_cli.rollout.loop import begin_batch, endless, most_steps
 
 # Unless `truth.episodes` is given: this many times the logs' episodes, between a least and a most.
@@ -51,6 +52,14 @@ def solved_steps(spec: EnvSpec) -> int:
     return spec.horizon or 10 * most_steps(spec)
 
 
+def _exact_value(spec: EnvSpec, probs: Array, gamma: float) -> float:
+    assert spec.mdp
+    value, unfinished = spec.mdp.value(probs, gamma, solved_steps(spec))
+    if unfinished > 1e-15 and not spec.horizon:
+        raise endless(solved_steps(spec))
+    return value
+
+
 class ExactReceipt(Receipt):
     truth: TrueValue
 
@@ -70,9 +79,7 @@ class Exact(Task):
         assert spec.mdp
         probs = probs_by_state(setup.policies[self.policy], spec)
         gamma, steps = setup.config.gamma, solved_steps(spec)
-        value, unfinished = spec.mdp.value(probs, gamma, steps)
-        if unfinished > 1e-15 and not spec.horizon:
-            raise endless(steps)
+        value = _exact_value(spec, probs, gamma)
         levels, sampled = spec.mdp.quantiles(probs, gamma, steps)
         truth = TrueValue(
             value=value,
@@ -111,7 +118,8 @@ def _episodes(setup: Setup, policy: Policy) -> int | None:
     if setup.env.spec.mdp and policy.family.markov:
         return None
     least, most = _FOREIGN_EPISODES if is_foreign else _BUILT_IN_EPISODES
-    usual = min(max(_TIMES_THE_LOGS * config.episodes, least), most)
+    times = _TIMES_THE_LOGS + bool(config.transitions)  # their episodes are only an estimate
+    usual = min(max(times * config.episodes, least), most)
     return (config.truth and config.truth.episodes) or usual
 
 
@@ -148,7 +156,8 @@ class Truths:
             return {}
         for name, params in {"behavior": config.behavior, **config.targets}.items():
             episodes = _episodes(setup, setup.policies[name])
-            question = (world_identity(config), identity((params, config.gamma, episodes)))
+            hidden = config.hide if name in config.targets else []
+            question = (world_identity(config), identity((params, config.gamma, episodes, hidden)))
             if question not in self._by_question:
                 key = f"truth-{len(self._by_question)}"
                 self._by_question[question] = _tasks(setup, name, episodes, key)
@@ -172,3 +181,15 @@ def true_value(tasks: Sequence[Task], receipts: Mapping[str, Any]) -> TrueValue:
         quantiles=list(quantiles(points, weights)),
         quantile_episodes=sum(one.returns.n for one in kept),
     )
+
+
+def mean_return(builder: Builder, job: Job, name: str, episodes: int) -> tuple[float, float]:
+    """A policy's undiscounted value and its standard error, worked out in this process."""
+    setup = builder.setup(job._replace(config=job.config.model_copy(update={"gamma": 1.0})))
+    spec, policy = setup.env.spec, setup.policies[name]
+    if _episodes(setup, policy) is None:
+        with running(setup):
+            return _exact_value(spec, probs_by_state(policy, spec), 1.0), 0.0
+    tasks, each = _tasks(setup, name, episodes, ""), map_on_cores if setup.mode.thread_safe else map
+    found = true_value(tasks, dict(each(lambda task: (task.key, task.run(builder)), tasks)))
+    return found.value, found.stderr

@@ -51,7 +51,11 @@ def instance_findings(setup: Setup, logged: Episodes, rebuild: Rebuild) -> Itera
     if drifting and all(cell.is_info for cell in cells):
         # A counter is harmless unless it reaches the rows, which it may do only late.
         mean_steps = steps_in(logged) / len(logged)
-        most = min(_AGEING_EPISODES, int(_AGEING_STEPS / mean_steps), setup.config.episodes)
+        most = min(
+            _AGEING_EPISODES,
+            int(_AGEING_STEPS / mean_steps),
+            setup.config.transitions or setup.config.episodes,
+        )
         age, later = _age(setup, scripts, together, most, {cell.column for cell in cells})
         alone |= later
         cells = differences(together, alone)
