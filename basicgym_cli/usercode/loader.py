@@ -27,6 +27,7 @@ from basicgym_cli.core.params import Params, key
 from basicgym_cli.usercode.dependencies import Dependencies, files_in
 from basicgym_cli.usercode.file_watch import listen
 from basicgym_cli.usercode.holdings import LIBRARY_FOLDERS, OUR_FOLDER
+from basicgym_cli.usercode.scripts import run_script
 from basicgym_cli.usercode.seeding import same_world
 
 _EXTRA_OF_MODULE = {
@@ -170,7 +171,7 @@ def _import(text: str, path: Path | None, folder: Path, dependencies: Dependenci
     warnings.filterwarnings("ignore", ".*Overriding environment")  # each run registers it again
     with same_world(), blaming(f"importing {text}"):
         try:
-            return _run_script(path, stamp) if path else importlib.import_module(text)
+            return run_script(path, stamp) if path else importlib.import_module(text)
         except ModuleNotFoundError as error:
             raise ConfigError(_missing_module(text, error)) from error
         finally:
@@ -178,19 +179,6 @@ def _import(text: str, path: Path | None, folder: Path, dependencies: Dependenci
                 origin = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
                 if origin.startswith(str(folder)) and not origin.startswith(_INSTALLED):
                     _imported.setdefault(name, stamp)
-
-
-def _run_script(path: Path, stamp: str) -> Any:
-    name = f"basicgym_user_{xxhash.xxh3_64_hexdigest(os.fsencode(path))}_{stamp}"
-    if name not in sys.modules:
-        module = sys.modules[name] = type(sys)(name)  # dataclasses look their module up
-        module.__file__ = str(path)
-        try:
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
 
 
 def _missing_module(text: str, error: ModuleNotFoundError) -> str:

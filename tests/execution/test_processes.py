@@ -39,8 +39,8 @@ class Env(gymnasium.Env):
 """
 ASKS_A_PROCESS = """
 ours, theirs = multiprocessing.Pipe()
-process = multiprocessing.Process(target=serve, args=(theirs,))
-process.start(); self.pay = ours.recv(); process.join()
+process = multiprocessing{}.Process(target=serve, args=(theirs,))
+process.start(); process.join(); self.pay = ours.poll() and ours.recv()
 """
 HOLDS_THE_GIL = "pathlib.Path(f'pid-{os.getpid()}').touch(); ctypes.PyDLL(None).sleep(120)"
 
@@ -82,9 +82,12 @@ def test_no_process_outlives_the_command(stop, workers):
     assert all(orphan.status() == psutil.STATUS_ZOMBIE for orphan in alive)
 
 
-def test_an_env_may_start_a_process():
-    dataset = bg.generate(config(does=ASKS_A_PROCESS), "out", workers=2)
-    assert set(dataset.to_numpy()["reward"]) == {2}
+@pytest.mark.parametrize("context", ["", ".get_context('spawn')"])
+def test_an_env_may_start_a_process(context):
+    does = ASKS_A_PROCESS.format(context)
+    once = f"if not hasattr(Env, 'pay_once'): exec({does!r}); Env.pay_once = self.pay"
+    path = config(does=f"{once}\nself.pay = Env.pay_once")
+    assert set(bg.generate(path, "out", workers=2).to_numpy()["reward"]) == {2}
 
 
 def test_generate_runs_inside_a_pool():

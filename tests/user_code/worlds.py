@@ -2,6 +2,7 @@
 
 import os
 import signal
+from multiprocessing import parent_process
 from pathlib import Path
 
 import numpy as np
@@ -79,13 +80,13 @@ class Chatty(Drift):
 
 
 class DiesOnce(OwnNoise):
-    """Kills its process after some calls, if it is the first to remove the file $TRIGGER."""
+    """Kills its worker after some calls, if it is the first to remove the file $TRIGGER."""
 
     calls = 0
 
     def step(self, state, action):
         self.calls += 1
-        if self.calls == 12_000 and "TRIGGER" in os.environ:
+        if self.calls == 12_000 and "TRIGGER" in os.environ and parent_process():
             try:
                 Path(os.environ["TRIGGER"]).unlink()
                 os.kill(os.getpid(), signal.SIGKILL)
