@@ -110,8 +110,6 @@ def without_api_server() -> AbstractContextManager[Any]:
 def connected(address: str, workers: int | None) -> Iterator[Any]:
     """Ray, connected. A connection that the caller has made already is used and left open."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    # Under `uv run`, Ray would upload the whole current folder, datasets and all.
-    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     if address == "local":  # stay on the loopback address
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     ray = require("ray", "ray")
@@ -120,7 +118,9 @@ def connected(address: str, workers: int | None) -> Iterator[Any]:
         return
     local = {"num_cpus": workers, "include_dashboard": False} if address == "local" else {}
     try:
-        with without_api_server():
+        # Under `uv run`, Ray would upload the whole current folder, datasets and all.
+        no_upload = patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+        with without_api_server(), no_upload:
             ray.init(address, logging_level="error", **local)
     except (ConnectionError, ValueError, RuntimeError, ImportError) as error:
         raise BasicGymError(f"cannot connect to Ray at {address}: {error}") from error

@@ -16,7 +16,7 @@ from ray.cluster_utils import Cluster
 import basicgym_cli as bg
 import pinned
 from basicgym_cli.dataset.publishing import Workspace
-from basicgym_cli.execution.cluster import without_api_server
+from basicgym_cli.execution.cluster import connected, without_api_server
 from support import CONFIGS, USER_CODE, finished_shards, run_json
 
 
@@ -42,6 +42,13 @@ def busy_workers():
 def test_ray_local_from_the_command_line():
     made = run_json("generate", CONFIGS / "racetrack.yaml", "--ray", "local")
     assert made["digest"] == json.loads(pinned.PINNED.read_text())["racetrack"]["digest"]
+
+
+def test_the_current_folder_is_not_uploaded_under_uv_run(monkeypatch):
+    uv_command = "ray._private.runtime_env.uv_runtime_env_hook._get_uv_run_cmdline"
+    monkeypatch.setattr(uv_command, lambda: ["uv", "run", "basicgym"])
+    with connected("local", 1):
+        assert "working_dir" not in ray.get_runtime_context().runtime_env
 
 
 def test_pinned_digests_hold_on_two_nodes_that_lose_workers():
