@@ -7,6 +7,7 @@ import typer
 
 from basicgym_cli.cli.options import AsJson, ConfigFile, Force, Overrides, Workers
 from basicgym_cli.cli.terminal import TerminalProgress, show, show_json, tell
+from basicgym_cli.core.addresses import without_home
 from basicgym_cli.report.tables import size
 
 
@@ -60,7 +61,7 @@ def generate(
     else:
         suite = f"a suite of {len(top['datasets']):,}, " if "datasets" in top else ""
         show(
-            f"{location}: {suite}{top['episodes']:,} episodes, "
+            f"{without_home(str(location))}: {suite}{top['episodes']:,} episodes, "
             f"{top['rows']:,} rows, digest {top['digest']}"
         )
 

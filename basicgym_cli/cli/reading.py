@@ -7,7 +7,7 @@ import typer
 
 from basicgym_cli.cli.options import AsJson, DatasetPath, Force, Overrides, Workers
 from basicgym_cli.cli.terminal import TerminalProgress, show, show_json, table, tell
-from basicgym_cli.core.addresses import local_path
+from basicgym_cli.core.addresses import local_path, without_home
 from basicgym_cli.core.errors import DatasetError, UsageError, require
 from basicgym_cli.report import tables
 
@@ -79,6 +79,7 @@ def verify(
 
         source = ConfigSource(config, overrides or ()) if config else None
         problems = replaying.replay(location, source, Executor(workers, None, TerminalProgress()))
+    problems = list(map(without_home, problems))
     if as_json:
         show_json({"path": str(location), "ok": not problems, "problems": problems})
     else:

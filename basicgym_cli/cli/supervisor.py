@@ -46,22 +46,19 @@ def _wait_for(child: int, requests: set[signal.Signals]) -> tuple[int, set[int]]
     received: set[int] = set()
     descendants: list[Any] = []
 
-    def pass_on(number: int, _: object) -> None:
+    awaited = {number for number in requests if signal.getsignal(number) is not signal.SIG_IGN}
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        number = signal.sigwait({*awaited, signal.SIGCHLD})
+        if number == signal.SIGCHLD:
+            continue
         received.add(number)
         if number != signal.SIGINT:  # which the child answers by stopping its workers itself
-            descendants.extend(_descendants(child))
-        with suppress(ProcessLookupError):
-            os.kill(child, number)
-
-    for number in requests:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, pass_on)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, requests)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            descendants += _descendants(child)
+        os.kill(child, number)
     for process in descendants:
         with suppress(Exception):  # it has ended already
             process.terminate()
-    return code, received
+    return os.waitstatus_to_exitcode(ended[1]), received
 
 
 def _end_like(code: int, is_orderly: bool, received: set[int]) -> NoReturn:
@@ -74,6 +71,7 @@ def _end_like(code: int, is_orderly: bool, received: set[int]) -> NoReturn:
     if -code in (*received, signal.SIGKILL, signal.SIGTERM, signal.SIGHUP):
         with suppress(OSError):  # SIGKILL has no handler to reset
             signal.signal(-code, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {-code})
         os.kill(os.getpid(), -code)
     cause = f"crashed ({signal.strsignal(-code)})" if code < 0 else f"called exit({code})"
     print(
@@ -95,7 +93,8 @@ def supervised() -> Iterator[None]:
         return
     requests = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
     is_orderly, parent = mmap.mmap(-1, 1), os.getpid()  # one byte that both processes share
-    signal.pthread_sigmask(signal.SIG_BLOCK, requests)  # until each side has its handlers
+    signal.signal(signal.SIGCHLD, lambda *_: None)  # with no handler it may be dropped, not held
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*requests, signal.SIGCHLD})
     if child := os.fork():
         code, received = _wait_for(child, requests)
         _end_like(code, bool(is_orderly[0]), received)
@@ -103,7 +102,8 @@ def supervised() -> Iterator[None]:
     try:
         end_with_parent(parent)
         _interrupt_once_per_keypress()
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, requests)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield
     finally:
         if os.getpid() == command:  # and not a process that the user's code has forked
