@@ -40,6 +40,13 @@ def _open_unit_interval(bits: np.uint64) -> float:
     return float(one_to_two) - 0.9999999999999999
 
 
+@inlined
+def truth_uniforms(stream: int, episode: int, step: int) -> tuple[float, float]:
+    """For kernels: what `Noise(None, ...).uniform(stream, 2)` gives one episode."""
+    first, second = _philox(0, episode, step, 0, stream + _TRUTH_STREAMS)
+    return _open_unit_interval(first), _open_unit_interval(second)
+
+
 @kernel
 def _fill(seed: int, stream: int, episodes: Array, step: int, normal: bool, out: Array) -> None:
     for draw in range(len(out) // 2):

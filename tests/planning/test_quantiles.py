@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 from basicgym_cli.planning import truth
-from support import EPSILON, ref, returns, user_env
+from support import EPSILON, ref, returns, run_json, user_env, write_config
 
 LEVELS = np.arange(0.005, 1, 0.01)
 LEANING = {"type": "categorical", "probs": [0.73, 0.27]}
@@ -77,3 +77,11 @@ def test_the_truth_grows_with_the_logs_up_to_its_cap(make, monkeypatch):
     monkeypatch.setattr(truth, "_FOREIGN_EPISODES", (1000, 3000))
     suite = make(user_env("Words"), truth={}, sweep={"episodes": [10, 500, 900]})
     assert [d.metadata.true_values["behavior"].episodes for d in suite] == [1000, 2000, 3000]
+
+
+def test_sampled_quantiles_are_the_same_from_a_cached_kernel(make, tmp_path):
+    config = {"env": {"id": "Graph-v0", "horizon": 40}, "gamma": 0.9, "truth": {}}
+    here = true_value(make, **config)
+    there = run_json("generate", write_config(tmp_path / "long.yaml", episodes=2, **config))
+    assert here["quantile_episodes"] == 100_000
+    assert there["true_values"]["behavior"] == here

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from basicgym_cli.envs.tabular.table import RESTART, Table, outcomes
-from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import inlined, kernel
-from basicgym_cli.numerics.noise import Noise
+from basicgym_cli.numerics.noise import ACTION, REWARD, START, Noise, truth_uniforms
 from basicgym_cli.numerics.quantiles import normal_mixture_quantiles, quantiles
 
 # Enumerating gives up past this many outcomes, in one step or in all. A step itself counts as 1000.
@@ -108,29 +107,19 @@ def _pick(chances: Array, u: float) -> int:
 
 
 @kernel
-def _sample(
-    table: Table,
-    row_of: Array,
-    probs: Array,
-    gamma: float,
-    steps: int,
-    rng: np.random.Generator,
-    out: Array,
-) -> int:
+def _sample(table: Table, row_of: Array, probs: Array, gamma: float, steps: int, out: Array) -> int:
     """Fill `out` with the gains and exposures of some episodes, and return how many."""
     taken = 0
     for episode in range(out.shape[1]):
         if taken > _MOST_STEPS and episode >= _FEWEST_EPISODES:
             return episode
         state, discount = RESTART, 1.0
-        for _ in range(steps):
+        for step in range(steps):
             if state == RESTART:
-                state = table.starts[_pick(table.start_probs, rng.random())]
-            action, u, chosen = (
-                _pick(probs[row_of[state]], rng.random()),
-                rng.random(),
-                np.uint32(0),
-            )
+                u = truth_uniforms(START, episode, step)[0]
+                state = table.starts[_pick(table.start_probs, u)]
+            first, u = truth_uniforms(ACTION, episode, step)
+            action, chosen = _pick(probs[row_of[state]], first), np.uint32(0)
             for k in outcomes(table, state, action):
                 chance = table.kinds[table.kind[k], 0]
                 chosen = np.uint32(k) if (chance > 0) & (u >= 0) else chosen
@@ -156,8 +145,7 @@ def return_quantiles(
         return normal_mixture_quantiles(found.gain, stds, found.chance), None
     row_of, sampled = np.zeros(table.n_states, np.int32), np.zeros((2, _MOST_EPISODES))
     row_of[states] = np.arange(len(states))
-    rng = np.random.Generator(np.random.PCG64(0))
-    count = _sample(table, row_of, probs, gamma, steps, rng, sampled)
+    count = _sample(table, row_of, probs, gamma, steps, sampled)
     gain, exposure = sampled[:, :count]
-    noise = Noise(None, np.arange(count)).normal(streams.REWARD, 1)[0]
+    noise = Noise(None, np.arange(count)).normal(REWARD, 1)[0]
     return quantiles(gain + reward_std * np.sqrt(exposure) * noise, np.ones(count)), count
