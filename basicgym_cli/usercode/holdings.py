@@ -83,6 +83,17 @@ def snapshot(owner: Any) -> dict[str, Any]:
     return found
 
 
+def shared_snapshot(owner: Any) -> dict[str, Any]:
+    """A snapshot of what all instances share: their classes, and the globals that those name."""
+    code = [
+        item
+        for _, item in _walk(owner)
+        if (issubclass(type(item), type) and _is_users_class(item))
+        or (item is owner and type(item) is types.FunctionType)
+    ]
+    return snapshot(code)
+
+
 def array_bytes(owner: Any) -> int:
     """The memory of the NumPy arrays that an object holds."""
     held = (item for _, item in _walk(owner, with_values=True))

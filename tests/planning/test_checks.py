@@ -44,6 +44,11 @@ CARELESS = [
     (env("WearWithEntropy"), f"{KEPT}.*reward differs"),
     (env("scaled_rewards"), f"{KEPT}.*update_running_mean = False"),
     (env("CountsInInfo") | {"record": ["info"]}, f"{KEPT}.*info_total.*info.KEY"),
+    (env("ShortSeeds"), "ShortSeeds seeds .*np_random with so few numbers"),
+    (env("CachedNoise"), f"{KEPT}.*another order"),
+    (env("Slippery"), f"{KEPT}.*It keeps heading"),
+    (env("RareDefault"), f"{KEPT}.*reward differs.*rate"),
+    (part("CachedShock", "RewardFunction"), "CachedShock, state is kept"),
     (env("SharedBasket"), "instances of SharedBasket share state"),
     (env("OneSimulator"), "instances of OneSimulator share state"),
     (env("WorldFromEntropy"), "each instance of WorldFromEntropy is another world"),
@@ -77,7 +82,7 @@ CARELESS = [
 @pytest.mark.parametrize(("config", "message"), CARELESS)
 def test_careless_code_is_refused_and_nothing_is_written(make, tmp_path, config, message):
     with pytest.raises(bg.UserCodeError, match=f"(?s){message}.*unchecked: true"):
-        make(episodes=300, **config)
+        make(episodes=1000, **config)
     assert not list(tmp_path.iterdir())
 
 
@@ -90,7 +95,7 @@ RANDOM_STARTS = [
 @pytest.mark.parametrize(
     "config",
     [
-        *(env(name, "odd") for name in ("Clockwork", "FixedMaze", "frozen", "timed")),
+        *(env(name, "odd") for name in ("Clockwork", "PureCache", "FixedMaze", "frozen", "timed")),
         env("CountsInInfo") | {"record": ["info.action"]},
         part("Rejection", module="odd"),
         part("RareJumps", module="odd"),
@@ -108,7 +113,7 @@ def test_sound_code_passes(make, config):
 def test_each_episode_has_its_own_start_and_the_same_on_every_run(make, name):
     one, other = (make(episodes=200, **env(name, "odd")) for _ in range(2))
     rows = one.to_numpy()
-    assert len(np.unique(rows["obs"][rows["step"] == 0])) >= (170 if name == "Levels" else 200)
+    assert len(np.unique(rows["obs"][rows["step"] == 0])) >= 200
     assert one.manifest["digest"] == other.manifest["digest"]
     assert "findings" not in one.manifest
 
@@ -168,8 +173,41 @@ def test_the_cost_does_not_grow_with_the_seeds_or_the_episodes(make, tmp_path):
         "    def step(self, action, rng): return [0], 0, True\n"
     )
     extra = []
-    for episodes, seeds in ((200, [0]), (600, [0, 1, 2])):
+    for episodes, seeds in ((1100, [0]), (2000, [0, 1])):
         (tmp_path / "resets").write_text("")
         make({"class": "counted.py:Env"}, episodes, sweep={"seed": seeds})
         extra.append(len((tmp_path / "resets").read_text()) - episodes * len(seeds))
-    assert extra[0] == extra[1] < 50
+    assert extra[0] == extra[1] < 300
+
+
+def test_live_objects_are_checked_too(make):
+    class Lagging(bg.BaseStateTransitionFunction):
+        last = 0.0
+
+        def step(self, state, action):
+            self.last += 0.1 * action[0]
+            return state + self.last
+
+    class Numbered(bg.SimpleEnv):
+        state_dim, n_actions, count = 1, 2, 0
+
+        def reset(self, rng, start_state=None):
+            Numbered.count += 1
+            return [Numbered.count]
+
+        def step(self, action, rng):
+            return [0], 0.0, True
+
+    for world in (
+        {"id": "BasicEnv", "StateTransitionFunction": Lagging(5, 3)},
+        {"class": Numbered},
+    ):
+        with pytest.raises(bg.UserCodeError, match="state is kept"):
+            make(world)
+
+
+def test_code_that_differs_between_processes_is_refused(make, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    with pytest.raises(bg.UserCodeError, match="another process.*reward"):
+        make(**env("HashedPay"), workers=2, output={"rows_per_file": 50})
+    assert not list(tmp_path.glob("dataset*"))

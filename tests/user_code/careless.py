@@ -1,5 +1,6 @@
 """Code whose data would be wrong, in the ways that people write it."""
 
+import functools
 import itertools
 import os
 import random
@@ -145,6 +146,48 @@ class WorldFromEntropy(Task):
 
     def step(self, action, rng):
         return [rng.normal()], self.level, False
+
+
+class ShortSeeds(Gym):
+    def reset(self, seed=None, options=None):
+        return super().reset(seed=seed % 100)
+
+
+@functools.lru_cache(maxsize=100)
+def price(item):
+    return item + random.random()
+
+
+class CachedNoise(Task):
+    def step(self, action, rng):
+        return [0.0], price(int(rng.integers(5))), False
+
+
+class CachedShock(BaseRewardFunction):
+    def mean_reward_function(self, state, action):
+        return price(int(state[0] > 0))
+
+
+class Slippery(Task):
+    heading = 0
+
+    def step(self, action, rng):
+        self.heading = self.heading if rng.random() < 0.05 else action
+        return [self.heading], 0.0, False
+
+
+TERMS = {"loan": {"rate": 1.0}}
+
+
+class RareDefault(Task):
+    def step(self, action, rng):
+        TERMS["loan"]["rate"] *= 2 if rng.random() < 0.005 else 1
+        return [rng.normal()], TERMS["loan"]["rate"], False
+
+
+class HashedPay(Task):
+    def step(self, action, rng):
+        return [rng.normal()], hash(f"product {action}") % 1000, False
 
 
 class CountsInInfo(Task):

@@ -36,6 +36,16 @@ class Bookkeeper(Task):
         return [rng.normal()], self.cache.setdefault(action, action * 2.0), False
 
 
+@functools.cache
+def distance(place):
+    return float(np.sqrt(place))
+
+
+class PureCache(Task):
+    def step(self, action, rng):
+        return [distance(int(rng.integers(500)))], 0.0, False
+
+
 class FixedMaze(Task):
     def reset(self, rng, start_state=None):
         self.pay = np.random.default_rng(7).normal(size=2)
@@ -47,11 +57,8 @@ class FixedMaze(Task):
 
 class Levels(Task):
     def reset(self, rng, start_state=None):
-        self.level = np.random.default_rng(int(rng.integers(1000)))
-        return [self.level.normal()]
-
-    def step(self, action, rng):
-        return [self.level.normal()], 0.0, False
+        self.level = np.random.default_rng(int(rng.integers(20)))
+        return [self.level.normal() + rng.normal()]
 
 
 WEATHER = np.random.default_rng(0)

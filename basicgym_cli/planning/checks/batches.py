@@ -58,7 +58,8 @@ class Recorder(BatchEnv):
 
 
 def _noise(setup: Setup, number: int) -> Noise:
-    noise = Noise(setup.config.seed, np.arange(number * _LANES, (number + 1) * _LANES))
+    first = (number + 1) * _LANES  # not the noise that the behaviour's episodes began with
+    noise = Noise(setup.config.seed, np.arange(first, first + _LANES))
     begin_batch(noise, setup.env)
     return noise
 

@@ -1,23 +1,29 @@
 """All checks of a run, each made once however many datasets share its env or policy."""
 
+import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 from gymnasium import spaces
 
+from basicgym_cli.core.contracts import Component
 from basicgym_cli.core.errors import UserCodeError
 from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.spaces import leaves
 from basicgym_cli.core.types import Rows
+from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.checks.batches import Recorder, batch_findings
-from basicgym_cli.planning.checks.instances import instance_findings
+from basicgym_cli.planning.checks.instances import Rebuild, instance_findings
 from basicgym_cli.planning.checks.policies import policy_findings
 from basicgym_cli.planning.checks.sampling import Episodes, joined, sample
+from basicgym_cli.planning.checks.wording import changed_names
 from basicgym_cli.planning.setup import Builder, Setup, identity, world_identity
 from basicgym_cli.planning.task import running
+from basicgym_cli.rollout.loop import begin_batch
+from basicgym_cli.usercode.holdings import shared_snapshot
 from basicgym_cli.usercode.loader import forget_imports
 
 
@@ -40,7 +46,12 @@ class Examiner:
     def _built_again(self, setup: Setup, import_again: bool) -> Iterator[Setup]:
         if import_again:
             forget_imports()
-        fresh = self._builder.twin().setup(setup.job)
+        job = setup.job
+        with suppress(
+            Exception
+        ):  # live objects, where they allow it, so that each try starts alike
+            job = job._replace(config=copy.deepcopy(job.config))
+        fresh = self._builder.twin().setup(job)
         try:
             with _trying(fresh):
                 yield fresh
@@ -49,20 +60,30 @@ class Examiner:
 
     def _examine(self, setup: Setup) -> Iterator[Finding]:
         config, env = setup.config, setup.env
-        rebuild, twin = (partial(self._built_again, setup, again) for again in (True, False))
-        recorder = Recorder(env)
+        rebuild, recorder = partial(self._built_again, setup, True), Recorder(env)
+        at_first: dict[Component, dict[str, object]] = {}
 
         @cache
         def logged() -> Episodes:
             env.close()
+            begin_batch(Noise(config.seed, np.arange(1)), env)  # it builds the first instance
+            at_first.update({part: _shared(part) for part in (env, *setup.policies.values())})
             return sample(setup if env.mode.keeps_instances else replace(setup, env=recorder))
+
+        def shares(part: Component) -> list[str]:
+            """What its code has stored for all instances since then."""
+            names = changed_names(at_first[part], _shared(part))
+            return [name.partition(".")[2] or name for name in names]
+
+        def twin(part: Component) -> Rebuild:
+            return lambda: self._built_again(setup, import_again=bool(shares(part)))
 
         def env_findings() -> Iterator[Finding]:
             episodes = logged()
             if env.mode.keeps_instances:
-                yield from instance_findings(setup, episodes, rebuild)
+                yield from instance_findings(setup, episodes, rebuild, shares(env))
             else:
-                yield from batch_findings(setup, recorder.spread(), rebuild, twin)
+                yield from batch_findings(setup, recorder.spread(), rebuild, twin(env))
             yield from _space_findings(setup, joined(episodes.values()))
 
         world = world_identity(config), identity((config.behavior, config.record))
@@ -71,12 +92,21 @@ class Examiner:
                 self._known[world] = list(env_findings())
             yield from self._known[world]
         for name, params in {"behavior": config.behavior, **config.targets}.items():
-            if setup.policies[name].user_objects():
+            if (policy := setup.policies[name]).user_objects():
                 question = world_identity(config), name, identity(params)
                 if question not in self._known:
                     rows = joined(logged().values())
-                    self._known[question] = list(policy_findings(setup, name, rows, rebuild, twin))
+                    found = policy_findings(setup, name, rows, rebuild, twin(policy))
+                    self._known[question] = list(found)
                 yield from self._known[question]
+
+
+def _shared(component: Component) -> dict[str, object]:
+    return {
+        name: value
+        for found in component.user_objects()
+        for name, value in shared_snapshot(found.instance).items()
+    }
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Telling an env that pins its noise to a fixed seed from one that is simply deterministic."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -8,7 +8,14 @@ import numpy as np
 
 from basicgym_cli.core.findings import Finding
 from basicgym_cli.numerics.noise import Noise
-from basicgym_cli.planning.checks.sampling import Cell, Episodes, Scripts, differences, retake
+from basicgym_cli.planning.checks.sampling import (
+    Cell,
+    Episodes,
+    Scripts,
+    differences,
+    retake,
+    run_episodes,
+)
 from basicgym_cli.planning.checks.wording import code_name
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.usercode.holdings import generator_states
@@ -27,14 +34,14 @@ class _Watched(NamedTuple):
     at_end: dict[str, Any]
 
 
-def _watch(setup: Setup, number: int, scripts: Scripts) -> _Watched:
+def _watch(setup: Setup, number: int, scripts: Scripts, change: Collection[int] = ()) -> _Watched:
     (ours,) = Noise(setup.config.seed, np.array([number])).reset_seeds()
     marks = []
 
     def states() -> dict[str, Any]:
         return generator_states(setup.env.user_objects()[0].instance)
 
-    with watching_seeds() as seeds:
+    with watching_seeds(change) as seeds:
         episode = retake(
             setup,
             {number: scripts[number]},
@@ -50,9 +57,19 @@ def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> 
     watched: list[_Watched] = []
     for number in islice(scripts, _EPISODES):
         watched.append(_watch(setup, number, scripts))
-        fixed = set.intersection(*(set(one.seeds) for one in watched))
-        if not fixed:
+        if not watched[-1].seeds:
             return
+    fixed = set.intersection(*(set(one.seeds) for one in watched))
+    if name := _drawn_from_few_seeds(setup, scripts, watched, fixed):
+        yield Finding.unsound(
+            f"{code_name(setup.env)} seeds {name} with so few numbers that episodes repeat each "
+            f"other's noise: all that it used are below the count of episodes. Seed it with the "
+            "whole of reset's seed. If those numbers pick a level, draw the steps' noise from "
+            "another generator"
+        )
+        return
+    if not fixed:
+        return
     episodes = {number: rows for one in watched for number, rows in one.episode.items()}
     with watching_seeds(change=fixed):
         reseeded = retake(setup, {number: scripts[number] for number in episodes})
@@ -64,6 +81,23 @@ def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> 
             f"{evidence}. Pass on the seed that reset is given, or draw from `rng` in a SimpleEnv. "
             "What is meant to be the same in every episode belongs in the constructor"
         )
+
+
+def _drawn_from_few_seeds(
+    setup: Setup, scripts: Scripts, watched: list[_Watched], fixed: set[int]
+) -> str | None:
+    """The generator of the steps' noise, if it has fewer seeds than the run has episodes."""
+    chosen = [set(one.seeds[: one.seeds_in_reset]) - fixed for one in watched]
+    episodes = run_episodes(setup, sum(s.shape[-1] for s in scripts.values()) / len(scripts))
+    small = [{seed for seed in seeds if seed < episodes} for seeds in chosen]
+    if not all(small):
+        return None
+    first, changed = watched[0], _watch(setup, 0, scripts, change=small[0])
+    for name, state in first.after_reset.items():
+        is_in_use = any(one.at_end.get(name) != one.after_reset.get(name) for one in watched)
+        if is_in_use and changed.after_reset.get(name) != state:
+            return name
+    return None
 
 
 def _evidence(

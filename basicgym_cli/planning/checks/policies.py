@@ -17,7 +17,8 @@ from basicgym_cli.planning.setup import Setup
 from basicgym_cli.rollout.scoring import score
 from basicgym_cli.usercode.holdings import snapshot
 
-_ROWS, _ROWS_ALONE, _AGEING_CALLS = 256, 8, 1000
+_ROWS, _ROWS_ALONE = 2048, 8
+_AGEING_ROWS, _AGEING_CALLS = 128, 1000
 
 
 def _answer(setup: Setup, name: str, rows: Rows, noise: int = 0) -> Array:
@@ -69,7 +70,9 @@ def policy_findings(
     repeats = _same(first, again)
     if repeats and family.markov and changed_names(before, state()):
         # A counter is harmless unless it reaches the answers, which it may do only late.
-        repeats = all(_same(first, _answer(setup, name, rows)) for _ in range(_AGEING_CALLS))
+        few = _subset(rows, np.arange(0, first.shape[1], first.shape[1] // _AGEING_ROWS + 1))
+        young = _answer(setup, name, few)
+        repeats = all(_same(young, _answer(setup, name, few)) for _ in range(_AGEING_CALLS))
     if not repeats:
         with rebuild() as one, rebuild() as other:
             is_memory = _same(_answer(one, name, rows), _answer(other, name, rows))
@@ -89,10 +92,10 @@ def policy_findings(
         )
         return
     with twin() as built:
-        if _same(first, _answer(built, name, rows)):
+        if _same(first, _answer(built, name, rows, noise=2)):
             return
-        with twin() as other:
-            is_memory = _same(_answer(other, name, rows), _answer(built, name, rows))
+    with rebuild() as one, rebuild() as other:
+        is_memory = _same(_answer(one, name, rows), _answer(other, name, rows))
     yield (
         _memory(who, family.markov)
         if is_memory
@@ -136,7 +139,7 @@ def _draws(setup: Setup, name: str, who: str, rows: Rows) -> Iterator[Finding]:
     if family.has_pscore:
         yield _entropy(who, has_pscore=True)
     elif family.markov:
-        copies = _subset(rows, np.zeros(_ROWS, int))
+        copies = _subset(rows, np.zeros(_AGEING_ROWS, int))
         answers = np.array([_answer(setup, name, copies, noise) for noise in range(_ROWS_ALONE)])
         if not np.ptp(answers, axis=2).any() and np.ptp(answers, axis=0).any():
             yield Finding.unsound(

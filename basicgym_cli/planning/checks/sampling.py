@@ -20,8 +20,11 @@ from basicgym_cli.rollout.loop import roll
 from basicgym_cli.rollout.tape import Tape
 
 _LONGEST, _EPISODE_BYTES = 2000, 16 << 20  # where an episode is cut
-_FEWEST_EPISODES, _MOST_EPISODES, _ENOUGH_STEPS = 4, 16, 400
-_SIDE_BY_SIDE = 4
+_FEWEST_EPISODES = 4
+_SIDE_BY_SIDE = 4, 16  # with an instance per episode, and without
+# The most episodes and steps: of the sample, and of the part of it that is always taken again.
+_WIDE, _NARROW = (256, 3000), (16, 400)
+_SAMPLE_BYTES = 32 << 20
 
 Episodes = dict[int, Rows]  # by their number
 Scripts = Mapping[int, Array]  # the actions that the env got in each episode
@@ -49,7 +52,7 @@ class Cell(NamedTuple):
 
 def lanes_of(setup: Setup) -> int:
     mode = setup.env.mode & setup.behavior.mode
-    usual = _SIDE_BY_SIDE if mode.keeps_instances else _MOST_EPISODES
+    usual = _SIDE_BY_SIDE[0 if mode.keeps_instances else 1]
     return min(filter(None, [usual, mode.batch_limit, mode.most_instances]))
 
 
@@ -64,15 +67,40 @@ def take(setup: Setup, policy: Policy, numbers: range, cut: int) -> Episodes:
     return {number: tape.read(range(number, number + 1))[0] for number in numbers}
 
 
+def run_episodes(setup: Setup, mean_steps: float) -> int:
+    """About how many episodes the dataset will have."""
+    transitions = setup.config.transitions
+    return int(transitions / mean_steps) if transitions else setup.config.episodes
+
+
+def _is_enough(episodes: int, steps: int, most: tuple[int, int]) -> bool:
+    return episodes >= _FEWEST_EPISODES and (episodes >= most[0] or steps >= most[1])
+
+
 def sample(setup: Setup) -> Episodes:
-    """The behaviour's first episodes: more of them if they are short."""
+    """The behaviour's first episodes: more of them if they are short, and if the run is large."""
     found: Episodes = {}
-    while len(found) < _FEWEST_EPISODES or (
-        len(found) < _MOST_EPISODES and steps_in(found) < _ENOUGH_STEPS
-    ):
+    steps, fitting = 0, _SAMPLE_BYTES // row_bytes(setup.env.spec.fields)
+    transitions, wide = setup.config.transitions, (_WIDE[0], min(_WIDE[1], fitting))
+    if transitions:
+        wide = wide[0], min(wide[1], transitions // 4)
+    else:
+        wide = min(wide[0], setup.config.episodes // 4), wide[1]
+    while not (_is_enough(len(found), steps, _NARROW) and _is_enough(len(found), steps, wide)):
         numbers = range(len(found), len(found) + lanes_of(setup))
-        found |= take(setup, setup.behavior, numbers, longest(setup))
+        batch = take(setup, setup.behavior, numbers, longest(setup))
+        found |= batch
+        steps += steps_in(batch)
     return found
+
+
+def first_few(scripts: Scripts) -> Scripts:
+    few, steps = dict[int, Array](), 0
+    for number, script in scripts.items():
+        if _is_enough(len(few), steps, _NARROW):
+            break
+        few[number], steps = script, steps + script.shape[-1]
+    return few
 
 
 def steps_in(episodes: Episodes) -> int:
