@@ -31,12 +31,17 @@ def changes(plan: Plan, stored: Sequence[Reader], executor: Executor) -> list[st
         lines += provenance.output_changes(dataset.manifest, planned.provenance)
     if lines:
         return lines
-    same_rows = BUILT_IN_DATA_VERSIONS if plan.mode.batch_invariant else [DATA_VERSION]
+    is_built_in = plan.mode.batch_invariant and not plan.dependencies.packages
+    same_rows = BUILT_IN_DATA_VERSIONS if is_built_in else [DATA_VERSION]
     if any(dataset.metadata.data_version not in same_rows for dataset in stored):
         return _changes_by_a_whole_run(plan, stored, executor)
     if not plan.mode.batch_invariant:
         plan.lay_out()
-        lines = list(replay_changes(plan.builder, pairs))
+        lines = [
+            f"the code now gives {what}: it depends on something that has changed, such as an "
+            "environment variable or a file that native code reads"
+            for what in replay_changes(plan.builder, pairs)
+        ]
     for planned, dataset in pairs:
         lines += plan.sources.added_or_gone(dataset.manifest, planned.dependencies)
     return lines
@@ -61,7 +66,7 @@ def replay_changes(builder: Builder, pairs: Sequence[tuple[DatasetPlan, Reader]]
     tried = set()
     for planned, dataset in pairs:
         question = identity(planned.job.config.model_copy(update={"seed": 0}))
-        if question in tried:
+        if question in tried or planned.mode.batch_invariant:
             continue
         tried.add(question)
         layout, total = planned.layout, dataset.metadata.episodes
@@ -70,11 +75,7 @@ def replay_changes(builder: Builder, pairs: Sequence[tuple[DatasetPlan, Reader]]
             episodes = range(first, min(first + count, total))
             again = _simulated(builder, planned, episodes, dataset.metadata.info_columns)
             if column := _differing_column(dataset, dataset.select(episodes).to_arrow(), again):
-                yield (
-                    f"the code now gives another {column} in episodes {first} to {episodes[-1]}: "
-                    "it depends on something that has changed, such as an environment variable "
-                    "or a file that native code reads"
-                )
+                yield f"another {column} in episodes {first} to {episodes[-1]}"
                 break
 
 

@@ -4,7 +4,7 @@ import errno
 from collections.abc import Sequence
 
 from basicgym_cli.config.source import ConfigSource
-from basicgym_cli.core.errors import BasicGymError, DatasetError, UsageError
+from basicgym_cli.core.errors import BasicGymError, DatasetError, UsageError, UserCodeError
 from basicgym_cli.core.types import Json
 from basicgym_cli.core.versions import FORMAT_VERSION
 from basicgym_cli.dataset import integrity
@@ -23,6 +23,7 @@ from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.executor import Executor
 from basicgym_cli.planning.cost import refuse_if_too_large
 from basicgym_cli.planning.plan import Outcome, Plan
+from basicgym_cli.planning.setup import Builder
 from basicgym_cli.planning.sources import edited_during_the_run
 from basicgym_cli.usercode.loader import forget_imports
 from basicgym_cli.usercode.seeding import keeping_globals
@@ -73,17 +74,37 @@ def _suite_index(outcomes: Sequence[Outcome]) -> SuiteIndex:
     )
 
 
+def _replayed(plan: Plan, builder: Builder, workspace: Workspace) -> str | None:
+    """What differs when this process makes a few of the new episodes again."""
+    own = [dataset for dataset in plan.datasets if not dataset.mode.batch_invariant]
+    pairs = [(dataset, Reader(workspace.data / dataset.name)) for dataset in own]
+    return next(currency.replay_changes(builder, pairs), None)
+
+
 def _refuse_mixed_versions(plan: Plan, workspace: Workspace) -> None:
     """Code may keep a file of its own up to date, but not one that decides the rows."""
     edited = plan.sources.edited
     if not edited and plan.sources.rewritten:
         forget_imports()
-        pairs = [(dataset, Reader(workspace.data / dataset.name)) for dataset in plan.datasets]
-        if any(currency.replay_changes(plan.builder.twin(), pairs)):
-            edited = plan.sources.rewritten
+        edited = plan.sources.rewritten if _replayed(plan, plan.builder.twin(), workspace) else []
     if edited:
         workspace.forget_receipts()
         raise edited_during_the_run(edited[0])
+
+
+def _refuse_mixed_worlds(plan: Plan, workspace: Workspace, executor: Executor) -> None:
+    """No check within one process can show that the workers' code behaves as its own does."""
+    is_alone = executor.workers == 1 and not executor.ray
+    if is_alone or any(dataset.job.config.unchecked for dataset in plan.datasets):
+        return
+    if difference := _replayed(plan, plan.builder, workspace):
+        workspace.forget_receipts()
+        raise UserCodeError(
+            f"the data would be wrong: in another process, your code gives {difference}, so the "
+            "workers did not run the same world. Avoid hash() of text, the order of a set, the "
+            "clock and noise without a seed, above all at import\n"
+            "To publish it anyway, set `unchecked: true`"
+        )
 
 
 def _make(plan: Plan, workspace: Workspace, executor: Executor, lock: Lock | None) -> None:
@@ -101,6 +122,8 @@ def _make(plan: Plan, workspace: Workspace, executor: Executor, lock: Lock | Non
     for outcome in outcomes:
         (workspace.data / outcome.plan.name / MANIFEST).write_json(outcome.manifest.document)
     _refuse_mixed_versions(plan, workspace)
+    if any(len(o.manifest.files) > 1 or o.manifest.true_values or o.plan.name for o in outcomes):
+        _refuse_mixed_worlds(plan, workspace, executor)
     if lock:
         lock.check_results(plan, [outcome.manifest.document for outcome in outcomes])
     if outcomes[0].plan.name:

@@ -208,6 +208,6 @@ def test_live_objects_are_checked_too(make):
 
 def test_code_that_differs_between_processes_is_refused(make, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
-    with pytest.raises(bg.UserCodeError, match="another process.*reward"):
+    with pytest.raises(bg.UserCodeError, match=r"another process.*reward"):
         make(**env("HashedPay"), workers=2, output={"rows_per_file": 50})
     assert not list(tmp_path.glob("dataset*"))
