@@ -33,6 +33,19 @@ def custom(prefix, episodes):
     return {"env": env, "episodes": episodes, "behavior": behavior}
 
 
+def cart(kind, episodes):
+    return {"env": {"class": f"{ROOT}/benchmarks/worlds.py:{kind}Cart"}, "episodes": episodes}
+
+
+def open_track(bench):
+    """The racetrack preset on the largest track, with no wall to keep the speeds down."""
+    path = bench.folder / "open.txt"
+    path.write_text("0 " * 99 + "3\n" + ("0 " * 100 + "\n") * 98 + "2 " + "0 " * 99)
+    env, targets = {"id": "Racetrack-v0", "track": str(path)}, {"t": {**EPSILON, "epsilon": 0.1}}
+    config = {"env": env, "episodes": 10, "behavior": EPSILON, "gamma": 0.99, "targets": targets}
+    return bench.generate(config)
+
+
 def network(bench):
     """The same untrained network that SCOPE-RL's side uses."""
     path = bench.folder / "model.d3"
@@ -94,6 +107,9 @@ RUNS = {
     "scope discrete": lambda b: b.peer("scope_rl_discrete", 20_000),
     "per sample": lambda b: b.generate(custom("", 100_000)),
     "batch": lambda b: b.generate(custom("Batch", 2_000_000)),
+    "ArrayEnv": lambda b: b.generate(cart("Array", 260_000)),
+    "SimpleEnv": lambda b: b.generate(cart("Simple", 26_000)),
+    "open track": open_track,
     "network": network,
     "cartpole network": cartpole_network,
     "torch_vector": lambda b: b.level().peer("torch_vector", 20_000_000),
@@ -139,6 +155,10 @@ def memory(ours, theirs):
     return ours.megabytes / theirs.megabytes
 
 
+def seconds_of_cpu(ours, theirs):
+    return ours.cpu
+
+
 def megabytes(ours, theirs):
     return ours.megabytes
 
@@ -182,6 +202,8 @@ TARGETS = [
         "per-sample classes, 1M rows, against SCOPE-RL", "per sample", "scope continuous", speed, 20
     ),
     Target("batch classes, 20M rows, against SCOPE-RL", "batch", "scope continuous", speed, 500),
+    Target("an ArrayEnv, 20M rows, against its SimpleEnv, 2M", "ArrayEnv", "SimpleEnv", speed, 20),
+    Target("solving an open track of 10,000 cells", "open track", None, seconds_of_cpu, most=30),
     Target(
         "CartPole under a 256 x 256 network, 20M rows, against torch",
         "cartpole network",

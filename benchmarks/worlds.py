@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from basicgym_cli import BaseRewardFunction, BaseStateTransitionFunction
+from basicgym_cli import ArrayEnv, BaseRewardFunction, BaseStateTransitionFunction, SimpleEnv
 
 
 class Transition(BaseStateTransitionFunction):
@@ -42,3 +42,30 @@ class Painter(gymnasium.Env):
     def step(self, action):
         self.canvas[self.np_random.integers(84)] = 60 * action
         return self.canvas, 0.0, False, False, {}
+
+
+class _Cart:
+    """One task, written twice below: push a cart towards 0 in a gusty wind."""
+
+    state_dim, n_actions, max_steps = 2, 3, 100
+
+
+class SimpleCart(_Cart, SimpleEnv):
+    def reset(self, rng, start_state=None):
+        self.state = rng.uniform(-1, 1, 2)
+        return self.state
+
+    def step(self, action, rng):
+        speed = 0.9 * self.state[1] + 0.1 * (action - 1) + 0.05 * rng.normal()
+        self.state = np.array([self.state[0] + speed, speed])
+        return self.state, -abs(self.state[0]), abs(self.state[0]) > 10
+
+
+class ArrayCart(_Cart, ArrayEnv):
+    def reset(self, n, rng):
+        return rng.uniform(-1, 1, (n, 2))
+
+    def step(self, states, actions, rng):
+        speed = 0.9 * states[:, 1] + 0.1 * (actions - 1) + 0.05 * rng.normal(size=len(states))
+        place = states[:, 0] + speed
+        return np.column_stack([place, speed]), -np.abs(place), np.abs(place) > 10
