@@ -33,11 +33,11 @@ _SHARES_NOISE = (
 
 
 def _by_episode(who: str, value: Any, lanes: int, width: int) -> Array:
-    """Finite numbers, shaped (lane, width). With one per episode, the last axis may be missing."""
-    is_flat = width == 1 and np.ndim(value) == 1
-    return finite(who, numbers(who, value, (lanes,) if is_flat else (lanes, width))).reshape(
-        lanes, -1
-    )
+    """Finite numbers, shaped (lane, width). An axis of length 1 may have been squeezed away."""
+    shape = lanes, width
+    squeezed = tuple(length for length in shape if length > 1) or (1,)
+    given = squeezed if np.ndim(value) == 1 and 1 in shape else shape
+    return finite(who, numbers(who, value, given).reshape(shape))
 
 
 class Arrays(BatchEnv):
@@ -75,7 +75,7 @@ class Arrays(BatchEnv):
 
     def _own_copy(self, state: Array) -> Array:
         """The user's code may write into it, and may index with it if it began as integers."""
-        states = state.T.astype(np.float64, order="K")
+        states = state.T.astype(np.float64, order="C")
         return states.astype(np.int64) if self._is_whole and not (states % 1).any() else states
 
     def _first_states(self, lanes: int) -> Array:
@@ -107,7 +107,9 @@ class Arrays(BatchEnv):
         if self._labels is not None:
             return self._labels[action]
         return (
-            action.astype(np.int64) if self.spec.actions.discrete else action.T.astype(np.float64)
+            action.astype(np.int64)
+            if self.spec.actions.discrete
+            else action.T.astype(np.float64, "C")
         )
 
     def step(self, state: Array, action: Array, noise: Noise) -> Step:
