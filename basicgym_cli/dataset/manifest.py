@@ -64,7 +64,8 @@ def _listed_checksums(index: Location, stamp: object) -> dict[str, str]:
 def _is_misplaced(manifest: Manifest, folder: Location) -> bool:
     """Whether the suite around the folder, if there is one, lists another dataset by its name."""
     index, own = folder.parent / SUITE, manifest.checksum
-    with suppress(OSError, DatasetError):  # a dataset is whole without its suite
+    # A dataset is whole without its suite, and at the top of a bucket it has no parent.
+    with suppress(OSError, ValueError, DatasetError):
         stamp = index.stamp()
         if stamp and _listed_checksums(index, stamp).get(folder.name, own) != own:
             _listed_checksums.cache_clear()  # a store's stamps are whole seconds

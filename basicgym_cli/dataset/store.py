@@ -42,7 +42,7 @@ class Location:
                 cause = "the address cannot be used; give credentials in environment variables"
             raise UsageError(f"cannot open {scheme}:// storage: {cause}") from None
         path = path.rstrip("/")
-        if {"", ".", ".."} & set(path.split("/")):
+        if {"", ".", ".."} & set(path.removeprefix("/").split("/")):
             raise UsageError(f"a {scheme}:// address names a bucket, and has no //, . or .. in it")
         return cls(filesystem, path, f"{scheme}://")
 

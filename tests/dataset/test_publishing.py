@@ -81,3 +81,12 @@ def test_force_spares_the_parts_of_another_tool(tmp_path):
     with pytest.raises(bg.UsageError, match="delete the folder yourself"):
         bg.generate(OLD, "theirs", force=True, workers=1)
     assert len(contents(tmp_path / "theirs")) == 2
+
+
+def test_a_suite_with_a_damaged_index_is_not_told_to_use_force():
+    config = OLD | {"sweep": {"seed": [0, 1]}}
+    bg.generate(config, "suite", workers=1)
+    os.truncate("suite/_suite.json", 50)
+    with pytest.raises(bg.UsageError, match="delete the folder yourself") as error:
+        bg.generate(config, "suite", workers=1)
+    assert "--force" not in str(error.value)

@@ -5,13 +5,14 @@ import os
 import signal
 import time
 import uuid
+from pathlib import Path
 
 import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
 import basicgym_cli as bg
-from support import CONFIGS, assert_same_rows, run, run_json, started, write_config
+from support import CONFIGS, assert_same_rows, contents, run, run_json, started, write_config
 
 SETTINGS = {"episodes": 6400, "env": "BasicEnv", "output": {"rows_per_file": 2000}}
 
@@ -111,3 +112,10 @@ def test_a_part_too_large_for_one_copy_is_uploaded_in_pieces(bucket, monkeypatch
     config = {"episodes": 50, "env": "BasicEnv"}
     remote, local = (bg.generate(config, out, workers=1) for out in (address(bucket), "local"))
     assert_same_rows(remote.to_numpy(), local.to_numpy())
+
+
+def test_a_dataset_copied_to_the_top_of_a_bucket_opens(bucket, make):
+    local = make("Graph-v0")
+    for name, content in contents(Path(local.path)).items():
+        bucket.put_object(Key=name, Body=content)
+    assert bg.load(address(bucket).replace("/logs", "")).to_arrow().equals(local.to_arrow())
