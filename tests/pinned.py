@@ -14,9 +14,12 @@ import basicgym_cli as bg
 CONFIGS = Path(__file__).parents[1] / "configs"
 PINNED = Path(__file__).with_name("stored") / "pinned.json"
 NOT_COMPILED = {"blackjack", "custom", "moog_pong", "simple"}
+SMALL_TIERS = {"transitions": 5000, "max_steps": 50, "truth.episodes": 500}
 CASES = {p.stem: (p, {}) for p in sorted(CONFIGS.glob("*.yaml")) if p.stem not in NOT_COMPILED} | {
     "cartpole-v0": (CONFIGS / "cartpole.yaml", {"env": "CartPole-v0"}),
     "pendulum-v0": (CONFIGS / "pendulum.yaml", {"env": "Pendulum-v0", "behavior.type": "gaussian"}),
+    "tiers": (CONFIGS / "tiers.yaml", SMALL_TIERS),
+    "continuous tiers": (CONFIGS / "tiers.yaml", SMALL_TIERS | {"env": "BasicEnv"}),
     "wide": (CONFIGS / "binary.yaml", {"episodes": 300, "env.state_dim": 70, "env.n_actions": 70}),
 }
 # Python code, whose arithmetic here is exact, so that its bits do not depend on the CPU either.
