@@ -1,29 +1,26 @@
-"""Our estimators on one dataset: the models are fitted, then the files are streamed."""
+"""Our estimators on one dataset: the models are fitted to a sample, then the files are streamed."""
 
+import functools
 import math
+import operator
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from basicgym_cli.dataset.reader import Reader
-from basicgym_cli.ope.episodes import chunks
-from basicgym_cli.ope.estimators import ESTIMATORS, NAMES
+from basicgym_cli.ope.episodes import Episodes
+from basicgym_cli.ope.estimators import ESTIMATORS
 from basicgym_cli.ope.estimators.contract import Needs, Steps
 from basicgym_cli.ope.intervals import Estimate
-from basicgym_cli.ope.models.choice import fit
+from basicgym_cli.ope.observations import is_table
+from basicgym_cli.ope.repeatable import repeatable
+from basicgym_cli.ope.sources import Options, Sources, why_no_weights
+from basicgym_cli.ope.support import Evidence, supported
+from basicgym_cli.ope.weights import Tail
 
-_FEW_EPISODES = 30
-
-
-@dataclass(frozen=True)
-class Options:
-    """`estimators` are names from the table. The rest are `evaluate`'s options."""
-
-    estimators: Sequence[str] = NAMES
-    pscore: str = "logged"
-    allow_uncovered: bool = False
-    intervals: str = "supported"
+__all__ = ["Findings", "Options", "estimate", "why_no_weights"]
 
 
 @dataclass
@@ -35,71 +32,84 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
 
-def why_no_weights(dataset: Reader, target: str) -> str | None:
-    coverage = dataset.manifest["coverage"][target]
-    if not coverage["covered"]:
-        return f"the behaviour does not cover it: {coverage['reason']}"
-    if f"pscore_{target}" not in dataset.fields:
-        return "it is deterministic with continuous actions, so it has no density to weigh by"
-    return None
+class _Study:
+    """One target's estimators, and the checks on what they rest on, a chunk at a time."""
 
+    def __init__(self, sources: Sources, target: str) -> None:
+        self._target, self._options, self._notes = target, sources.options, list[str]()
+        self._names, obstacles = list(sources.options.estimators), sources.obstacles(target)
+        for need, reason in obstacles.items():
+            if withheld := [name for name in self._names if need & ESTIMATORS[name].needs]:
+                self._notes.append(f"no {', '.join(withheld)}, because {reason}")
+                self._names = [name for name in self._names if name not in withheld]
+        self._asked = functools.reduce(
+            operator.or_, (ESTIMATORS[name].needs for name in self._names), Needs(0)
+        )
+        # dm and dr vouch for others' intervals, so they run whenever those may need them.
+        wants_model = bool(self._asked & (Needs.MODEL | Needs.MARGINAL))
+        has_model = wants_model and Needs.MODEL not in obstacles
+        has_weights = bool(self._names) and Needs.WEIGHTS not in obstacles
+        self._model = sources.models.fit(target) if has_model else None
+        self._weights = sources.weights(target) if has_weights else None
+        witnesses = ["dm"] * has_model + ["dr"] * (has_model and has_weights)
+        size = sources.dataset.n_episodes, int(sources.dataset.metadata.summary.length.max)
+        self._averages = {n: ESTIMATORS[n].average(*size) for n in [*self._names, *witnesses]}
+        self._tail, self._marginal_tail = Tail(), Tail()
+        self._model_doubt, self._is_table = sources.blind_spot(target), True
 
-def _usable(dataset: Reader, target: str, names: Sequence[str], notes: list[str]) -> list[str]:
-    """Those of `names` that can value this target. `notes` gets why the others cannot."""
-    usable = list(names)
-    obstacles = {
-        Needs.WEIGHTS: why_no_weights(dataset, target),
-        Needs.MODEL: "cross-fitting needs two episodes" if dataset.n_episodes < 2 else None,
-    }
-    for need, reason in obstacles.items():
-        if reason and (withheld := [name for name in usable if need in ESTIMATORS[name].needs]):
-            notes.append(f"target {target}: no {', '.join(withheld)}, because {reason}")
-            usable = [name for name in usable if name not in withheld]
-    return usable
+    def add(self, episodes: Episodes) -> None:
+        steps = Steps(episodes, self._weights, self._model)
+        formulas = {ESTIMATORS[name].formula for name in self._averages}
+        parts = {formula: formula(steps) for formula in formulas}
+        for name, average in self._averages.items():
+            average.add(parts[ESTIMATORS[name].formula])
+        if self._weights:
+            self._tail.add(steps.log_weights[episodes.last])
+        if self._model:
+            self._model_doubt = self._model_doubt or steps.values.uncertainty.doubt
+        if Needs.MARGINAL in self._asked:
+            self._marginal_tail.add(np.log(steps.marginal.ratio[episodes.last]))
+            self._is_table &= episodes.once(is_table)
 
+    def _evidence(self, textbook: dict[str, Estimate]) -> Evidence:
+        bias = self._weights.bias if self._weights else "it has no weights"
+        pooling = None if self._is_table else "pooling nearby observations biases marginal weights"
+        return Evidence(
+            weights=bias or self._tail.doubt(),
+            marginal=bias or pooling or self._model_doubt or self._marginal_tail.doubt(),
+            model=self._model_doubt,
+            by_weights=textbook.get("dr"),
+            by_model=textbook.get("dm"),
+        )
 
-def _weigh(dataset: Reader, target: str, names: list[str], found: Findings) -> None:
-    summary = dataset.manifest["summary"]
-    size = summary["effective_sample_size"].get(target)
-    if size is None or dataset.n_episodes < dataset.manifest["episodes"]:
-        return
-    found.effective_sample_size = size
-    if not any(Needs.WEIGHTS in ESTIMATORS[name].needs for name in names):
-        return
-    if size < min(_FEW_EPISODES, dataset.n_episodes / 2):
-        finding = f"the weights rest on fewer than {_FEW_EPISODES} effective episodes"
-    elif not 0.5 < summary["mean_weight"][target] < 2:
-        finding = "the weights average far from 1, as the logs miss much of what it does"
-    else:
-        return
-    found.notes.append(
-        f"target {target}: {finding}, so weighted estimates and their intervals are unreliable"
-    )
+    def findings(self) -> Findings:
+        textbook = {name: one.result().with_interval() for name, one in self._averages.items()}
+        estimates, notes = {name: textbook[name] for name in self._names}, list(self._notes)
+        if not estimates:
+            return Findings(notes=[f"target {self._target}: {note}" for note in notes])
+        evidence, withheld = self._evidence(textbook), defaultdict(list)
+        if evidence.weights and Needs.WEIGHTS in self._asked:
+            notes.append(f"{evidence.weights}; weighted estimates may be far off")
+        for name, found in estimates.items():
+            if self._options.intervals == "supported":
+                estimates[name] = found = supported(found, ESTIMATORS[name].needs, evidence)
+            if not math.isfinite(found.value):
+                notes.append(f"{name} is left out where the weights are all 0 or overflow")
+            elif found.why_no_interval:
+                withheld[found.why_no_interval].append(name)
+        for reason, names in withheld.items():
+            cause = "of those weights" if reason == evidence.weights else reason
+            notes.append(f"no interval for {', '.join(names)}, because {cause}")
+        size = self._tail.effective_sample_size if self._weights else None
+        return Findings(estimates, size, [f"target {self._target}: {note}" for note in notes])
 
 
 def estimate(dataset: Reader, targets: Sequence[str], options: Options) -> dict[str, Findings]:
     """By target. Only the logged columns are used: never the true values, nor the env."""
-    findings = {target: Findings() for target in targets}
-    longest = dataset.manifest["summary"]["length"]["max"]
-    averages = {}
-    for target, found in findings.items():
-        names = _usable(dataset, target, options.estimators, found.notes)
-        _weigh(dataset, target, names, found)
-        averages[target] = {n: ESTIMATORS[n].average(dataset.n_episodes, longest) for n in names}
-    needs = [ESTIMATORS[name].needs for own in averages.values() for name in own]
-    model = fit(dataset) if any(Needs.MODEL in need for need in needs) else None
-    with np.errstate(all="ignore"):  # overflowing weights give an estimate that is not finite
-        for episodes in chunks(dataset) if needs else ():
-            for target, own in averages.items():
-                steps = Steps(episodes, target, model)
-                for name, average in own.items():
-                    average.add(ESTIMATORS[name].formula(steps))
-        for target, own in averages.items():
-            for name, average in own.items():
-                findings[target].estimates[name] = result = average.result().with_interval()
-                if not math.isfinite(result.value):
-                    findings[target].notes.append(
-                        f"target {target}: {name} is left out where "
-                        "the weights are all 0 or overflow"
-                    )
-    return findings
+    sources = Sources(dataset, options)
+    with repeatable():
+        studies = {target: _Study(sources, target) for target in targets}
+        for episodes in sources.logs.chunks() if studies else ():
+            for study in studies.values():
+                study.add(episodes)
+        return {target: study.findings() for target, study in studies.items()}

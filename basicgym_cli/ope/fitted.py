@@ -1,40 +1,80 @@
 """What the models say of each logged row, for estimators outside this package."""
 
 import functools
+from collections.abc import Sequence
 
-from basicgym_cli.core.errors import UsageError
+import numpy as np
+
+from basicgym_cli.core.errors import UsageError, nearest
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.numerics.arrays import Array
-from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.ope.estimators.contract import Steps
-from basicgym_cli.ope.models.choice import fit
+from basicgym_cli.ope.estimators.contract import Needs, Steps
+from basicgym_cli.ope.marginal import Marginal
+from basicgym_cli.ope.models.contract import QValues
+from basicgym_cli.ope.repeatable import repeatable
+from basicgym_cli.ope.sources import Options, Sources
 
 
 class Fitted:
-    """A target's cross-fitted values, one per row: no row's episode helped to fit its own."""
+    """One target's values for each row, as `evaluate` uses them. They are fitted when first read.
 
-    def __init__(self, steps: Steps) -> None:
-        self._steps = steps
+    `q`, `v` and `all_actions` are cross-fitted: they come from a model of other episodes.
+    """
+
+    def __init__(self, sources: Sources, target: str) -> None:
+        self._sources, self._target = sources, target
+
+    def _require(self, needs: Needs, what: str) -> None:
+        for need, reason in self._sources.obstacles(self._target).items():
+            if need & needs:
+                raise UsageError(f"target {self._target} has no {what}, because {reason}")
+
+    @functools.cached_property
+    def _values(self) -> list[QValues]:
+        self._require(Needs.MODEL, "fitted Q")
+        with repeatable():
+            model = self._sources.models.fit(self._target)
+            return [model.values(episodes) for episodes in self._sources.logs.chunks()]
+
+    @functools.cached_property
+    def _marginal(self) -> list[Marginal]:
+        self._require(Needs.WEIGHTS | Needs.MARGINAL | Needs.MARKOV, "marginal weights")
+        with repeatable():
+            weights = self._sources.weights(self._target)
+            return [Steps(episodes, weights).marginal for episodes in self._sources.logs.chunks()]
 
     @functools.cached_property
     def q(self) -> Array:
         """The discounted return to expect from the logged action, if the target acts after it."""
-        return self._steps.values.q
+        return np.concatenate([part.q for part in self._values])
 
     @functools.cached_property
     def v(self) -> Array:
         """The mean of Q over the target's actions."""
-        return self._steps.values.v
+        return np.concatenate([part.v for part in self._values])
 
     @functools.cached_property
     def all_actions(self) -> Array | None:
         """Q as (row, action). None if actions are continuous."""
-        return self._steps.values.all_actions
+        parts = [part.all_actions for part in self._values if part.all_actions is not None]
+        return np.concatenate(parts) if parts else None
+
+    @functools.cached_property
+    def ratio(self) -> Array:
+        """The target's chance of the row's state and action at its step, over the behaviour's."""
+        return np.concatenate([part.ratio for part in self._marginal])
+
+    @functools.cached_property
+    def state_ratio(self) -> Array:
+        """`ratio` for the state alone."""
+        return np.concatenate([part.state_ratio for part in self._marginal])
 
 
-def fitted(dataset: Reader, targets: list[str]) -> dict[str, Fitted]:
+def fitted(dataset: Reader, targets: Sequence[str]) -> dict[str, Fitted]:
     """By target. The targets share what can be fitted once."""
-    if dataset.n_episodes < 2:
-        raise UsageError("cross-fitting Q needs at least two episodes")
-    episodes, model = Episodes(dataset), fit(dataset)
-    return {target: Fitted(Steps(episodes, target, model)) for target in targets}
+    known = dataset.metadata.targets
+    for target in targets:
+        if target not in known:
+            raise UsageError(f"there is no target {target!r}. {nearest(target, known)}")
+    sources = Sources(dataset, Options())
+    return {target: Fitted(sources, target) for target in targets}

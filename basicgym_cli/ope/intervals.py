@@ -11,7 +11,7 @@ _EXACT_T = {1: 12.706205, 2: 4.302653, 3: 3.182446}
 
 
 def t_quantile(freedom: int) -> float:
-    """Student's 97.5% point, within 0.001, by Fisher's expansion. SciPy is no dependency."""
+    """Student's 97.5% point, within 0.001, by Fisher's expansion. SciPy loads slowly."""
     series = (1.959964, 2.372271, 2.822499, 2.555850, 1.589534)
     return _EXACT_T.get(freedom) or sum(term / freedom**k for k, term in enumerate(series))
 

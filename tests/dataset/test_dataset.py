@@ -161,7 +161,7 @@ def test_a_stored_dataset_of_format_1_opens_whole():
     frame = dataset.to_pandas()
     pd.testing.assert_frame_equal(frame, expected.astype(frame.dtypes), check_exact=True)
     assert dataset.to_d3rlpy().transition_count == len(expected)
-    assert len(bg.evaluate(dataset)) == 7
+    assert len(bg.evaluate(dataset)) == 10
     run("verify", dataset.path)
 
 

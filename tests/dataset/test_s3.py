@@ -79,7 +79,7 @@ def test_ray_writes_a_suite_to_the_store(bucket):
         "-o",
         address(bucket),
     )
-    assert len(bg.evaluate(address(bucket))) == 2 * 7
+    assert len(bg.evaluate(address(bucket))) == 2 * 10
 
 
 def test_a_missing_bucket_is_a_clear_error(bucket):

@@ -42,7 +42,7 @@ def test_it_matches_our_estimates_on_cartpole(make, epsilons, episodes, discount
     )
     logged, inputs = dataset.to_scope_rl(discounted=discounted)
     theirs = OffPolicyEvaluation(logged, estimators(discrete)).estimate_policy_value(inputs)["t"]
-    ours = bg.evaluate(dataset).set_index("estimator")
+    ours = bg.evaluate(dataset, list(CLASSES)).set_index("estimator")
     assert {name: float(theirs[name]) for name in CLASSES} == pytest.approx(
         ours["estimate"].to_dict(), abs=1e-8, rel=0
     )

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import basicgym_cli as bg
-from basicgym_cli.ope import episodes, metrics
-from basicgym_cli.ope.action_moments import action_moments
+from basicgym_cli.ope import episodes
+from basicgym_cli.ope.estimators import NAMES
 from basicgym_cli.ope.estimators.averages import Mean
 from basicgym_cli.ope.estimators.doubly_robust import corrected
-from support import EPSILON, TRUNCATED, ref, returns, run_json
+from support import EPSILON, TRUNCATED, ref, returns
 
 WEIGHTED = ["tis", "pdis", "sntis", "snpdis"]
 QUICK = {"episodes": 2}
@@ -39,7 +39,7 @@ def test_relative_mse_on_graph_is_near_the_exact_one(make):
 
 def test_every_interval_covers_92_to_98_percent(make):
     coverage = graph_study(make, 0.25, 1000)["coverage"]
-    assert len(coverage) == 7
+    assert len(coverage) == 10
     assert coverage.between(0.92, 0.98).all(), coverage
 
 
@@ -126,15 +126,14 @@ def test_nothing_underflows_at_1000_steps(make):
 def test_every_estimator_finds_the_truth(make, env, behavior, target):
     dataset = make(env, 20_000, gamma=0.95, behavior=behavior, targets={"t": target})
     found = bg.evaluate(dataset)
-    assert len(found) == 7
+    assert len(found) == 10
     error, width = (
         (found["estimate"] - found["true_value"]).abs(),
         found["ci_high"] - found["ci_low"],
     )
     gap = (found["behavior_value"] - found["true_value"]).abs()
     assert (error < 0.25 * gap).all(), found
-    unbiased = found["estimator"] != "dm"
-    assert (error < width + 4 * found["true_stderr"])[unbiased].all(), found
+    assert (error < width + 4 * found["true_stderr"])[width.notna()].all(), found
 
 
 def test_a_gaussian_target_under_uniform_is_not_covered(make):
@@ -155,7 +154,7 @@ def test_a_discrete_target_that_the_behaviour_does_not_cover(make):
     }
 
 
-def test_a_deterministic_continuous_target_gets_dm_and_a_reason(make):
+def test_a_deterministic_continuous_target_gets_every_estimator(make):
     # Linear moves, a bilinear reward and a linear target: Q is quadratic, as the model is.
     env = {
         "id": "BasicEnv",
@@ -164,50 +163,10 @@ def test_a_deterministic_continuous_target_gets_dm_and_a_reason(make):
     }
     base = {"type": "linear", "weights": (0.1 * np.eye(3, 5)).tolist(), "bias": [0.3, 0, -0.3]}
     found = bg.evaluate(make(env, 5000, targets={"t": {"type": "greedy", "base": base}}))
-    assert found["estimator"].tolist() == ["dm"]
-    assert found["estimate"][0] == pytest.approx(found["true_value"][0], abs=0.01)
+    assert found["estimator"].tolist() == list(NAMES)
+    assert found["estimate"][4] == pytest.approx(found["true_value"][0], abs=0.01)
     assert abs(found["true_value"][0] - found["behavior_value"][0]) > 0.1
     assert "deterministic" in found.attrs["notes"][0]
-
-
-@pytest.mark.parametrize("sigma", [1e-3, 0.5, 20])
-def test_action_moments_against_scipy(make, sigma):
-    actions, center = make("BasicEnv", 1).actions, np.array([[-1, 0.3, 1]])
-    law = stats.truncnorm((-1 - center) / sigma, (1 - center) / sigma, center, sigma)
-    found = action_moments({"type": "truncated_gaussian", "sigma": sigma}, center, actions)
-    np.testing.assert_allclose(found, [law.mean(), law.var() + law.mean() ** 2], atol=1e-7)
-    clipped = stats.norm(center, sigma).ppf(np.linspace(0, 1, 200_001)[1::2, None]).clip(-1, 1)
-    found = action_moments({"type": "gaussian", "sigma": sigma}, center, actions)
-    np.testing.assert_allclose(
-        np.squeeze(found), [clipped.mean(0), (clipped**2).mean(0)], atol=1e-4
-    )
-
-
-def test_selection_metrics():
-    guessed, true = np.array([5.0, 4, 4, 1]), np.array([2.0, 6, 7, 9])
-    assert metrics.rank_correlation(guessed, true) == pytest.approx(
-        stats.spearmanr(guessed, true)[0]
-    )
-    assert [metrics.regret(guessed, true, k) for k in (1, 2, 4)] == [7, 3, 0]
-    assert metrics.sharpe_ratio(guessed, true, 3, 3) == pytest.approx(4 / np.sqrt(7))
-    assert metrics.sharpe_ratio(guessed, true, 8, 3) == 0
-
-
-def test_a_users_estimator_is_scored_beside_ours_without_the_truth(make):
-    dataset = make("Graph-v0", targets={"t": odds(0.8)})
-    result = run_json("evaluate", dataset.path, "--estimator", ref("policies:mean_return"))
-    *ours, theirs = result["estimates"]
-    assert len(ours) == 7
-    assert theirs["estimate"] == pytest.approx(returns(dataset.to_numpy()).mean())
-    assert result["metrics"][-1]["bias"] == pytest.approx(theirs["estimate"] - 2.4)
-
-
-def test_a_dict_names_the_users_estimators_and_nan_is_left_out(make):
-    own = {"dr": lambda dataset, target: 7, "unsure": lambda dataset, target: np.nan}
-    found = bg.evaluate(make("Graph-v0", targets={"t": odds(0.8)}), own)
-    assert found.set_index("estimator")["estimate"]["my_dr"] == 7
-    assert [row["estimator"] for row in found.attrs["metrics"]][-2:] == ["sndr", "my_dr"]
-    assert "unsure is left out" in found.attrs["notes"][-1]
 
 
 def test_weights_that_miss_the_target_get_a_note(make):

@@ -73,6 +73,6 @@ def test_datasets_that_share_a_world_share_one_truth(make, monkeypatch):
 
 def test_the_shipped_benchmark_ranks_its_targets():
     metrics = bg.evaluate(bg.generate(CONFIGS / "ope_benchmark.yaml", "suite")).attrs["metrics"]
-    assert len(metrics) == 3 * 7
+    assert len(metrics) == 3 * 10
     assert {row["n"] for row in metrics if row["estimator"] == "dr"} == {40}
     assert min(row["rank_correlation"] for row in metrics if row["estimator"] == "dr") > 0.9

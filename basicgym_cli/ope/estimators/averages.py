@@ -23,28 +23,29 @@ class Terms(NamedTuple):
 
 
 class Share(NamedTuple):
-    """An estimate from one chunk alone."""
+    """An estimate from one chunk. If `shared`, every chunk has the same error."""
 
     episodes: int
     found: Sampled
+    shared: bool = False
 
 
 class Pooled:
-    """The mean of independent chunks' own estimates."""
+    """The mean of the chunks' own estimates."""
 
     def __init__(self, episodes: int, longest: int) -> None:
-        self._episodes = episodes
-        self._parts: list[tuple[float, Sampled]] = []
+        self._parts: list[Share] = []
 
     def add(self, part: Share) -> None:
-        self._parts.append((part.episodes / self._episodes, part.found))
+        self._parts.append(part)
 
     def result(self) -> Sampled:
-        return Sampled(
-            sum(share * found.value for share, found in self._parts),
-            sum(share**2 * found.variance for share, found in self._parts),
-            sum(found.freedom for _, found in self._parts),
-        )
+        sizes = np.array([part.episodes for part in self._parts])
+        values, variances, freedoms = np.array([part.found for part in self._parts]).T
+        shares = sizes / sizes.sum()
+        if self._parts[0].shared:
+            return Sampled(float(shares @ values), float(shares @ variances), int(freedoms[0]))
+        return Sampled(float(shares @ values), float(shares**2 @ variances), int(freedoms.sum()))
 
 
 class Mean:
@@ -131,18 +132,26 @@ class SelfNormalised:
         self._bases += np.bincount(group, terms.base, groups), np.bincount(group, minlength=groups)
         self._seen += len(terms.base)
 
-    def _value(self, sums: Array, bases: Array) -> Array:
+    def _partial_values(self, sums: Array, bases: Array) -> Array:
+        """Along the last axis: the estimate from the bases alone, then with each step more."""
         weighted, running, ending = sums
         ended = np.logaddexp.accumulate(np.log(ending[..., :-1]) + self._top[:-1], axis=-1)
         total = running.copy()
         total[..., 1:] += np.exp(ended - self._top[1:])
         means = np.divide(weighted, total, out=np.zeros_like(total), where=total > 0)
-        return bases[0] / bases[1] + means.sum(axis=-1)
+        base = np.asarray(bases[0] / bases[1])[..., None]
+        return np.concatenate([base, base + means.cumsum(axis=-1)], axis=-1)
+
+    def _whole(self) -> Array:
+        return self._partial_values(self._sums.sum(axis=1), self._bases.sum(axis=1))
+
+    def _left_out(self) -> Array:
+        """`_whole` without each group."""
+        others = np.array([_without_each(part) for part in self._sums])
+        return self._partial_values(others, _without_each(self._bases.T).T)
 
     def result(self) -> Sampled:
         if not self._sums[1].any():
             return Sampled(math.nan)
-        value = float(self._value(self._sums.sum(axis=1), self._bases.sum(axis=1)))
-        others = np.array([_without_each(part) for part in self._sums])
-        left_out = self._value(others, _without_each(self._bases.T).T)
-        return Sampled(value, jackknife_variance(left_out), len(left_out) - 1)
+        left_out = self._left_out()[:, -1]
+        return Sampled(float(self._whole()[-1]), jackknife_variance(left_out), len(left_out) - 1)

@@ -9,7 +9,9 @@ from typing import Any, Generic, Protocol, TypeVar
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.intervals import Sampled
+from basicgym_cli.ope.marginal import Marginal, marginal_weights
 from basicgym_cli.ope.models.contract import QModel, QValues
+from basicgym_cli.ope.weights import Weights
 
 Part = TypeVar("Part", contravariant=True)
 
@@ -19,6 +21,8 @@ class Needs(Flag):
 
     WEIGHTS = auto()
     MODEL = auto()
+    MARGINAL = auto()  # the marginal weights
+    MARKOV = auto()  # a target without memory
 
 
 @dataclass
@@ -26,19 +30,29 @@ class Steps:
     """One target on a chunk of episodes. Each array is computed when an estimator first asks."""
 
     episodes: Episodes
-    target: str
+    weights: Weights | None = None
     model: QModel | None = None
+
+    @functools.cached_property
+    def log_ratios(self) -> Array:
+        """Per row, the log of the target's pscore over the behaviour's."""
+        assert self.weights, "the estimator must declare Needs.WEIGHTS"
+        return self.weights.log_ratios(self.episodes)
+
+    @functools.cached_property
+    def marginal(self) -> Marginal:
+        return marginal_weights(self.episodes, self.log_ratios)
 
     @functools.cached_property
     def log_weights(self) -> Array:
         """Per row, log w_t: w_t is the product of target over behaviour pscores up to that step."""
-        return self.episodes.log_weights(self.target)
+        return self.episodes.running_sums(self.log_ratios)
 
     @functools.cached_property
     def values(self) -> QValues:
         """The cross-fitted Q_t and V_t of each row."""
         assert self.model, "the estimator must declare Needs.MODEL"
-        return self.model.values(self.episodes, self.target)
+        return self.model.values(self.episodes)
 
 
 class Average(Protocol[Part]):

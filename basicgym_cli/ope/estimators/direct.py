@@ -11,4 +11,5 @@ def direct(steps: Steps) -> Share:
     Le, Voloshin and Yue (2019), "Batch policy learning under constraints".
     """
     values, first = steps.values, steps.episodes.first
-    return Share(len(first), Sampled(float(values.v[first].mean()), *values.uncertainty))
+    variance, freedom, shared, _ = values.uncertainty
+    return Share(len(first), Sampled(float(values.v[first].mean()), variance, freedom), shared)

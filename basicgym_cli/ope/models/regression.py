@@ -1,24 +1,86 @@
-"""Q for any other env: a ridge regression per step, from the last step back to the first.
+"""Fitted Q evaluation by ridge regression, from the last step back to the first.
 
-The features are the standardised observation and, as far as the number of episodes allows, its
-squares and products. Discrete actions each get their own coefficients. Continuous ones enter up to
-their squares, so that the mean under the target follows exactly from two moments.
+Q_t is fitted to  r_t + gamma V_t+1  (Le, Voloshin and Yue, 2019). `pooled` fits each Q_t to the
+rows of every step, which suits an env whose rules never change. `by_step` uses step t's alone.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from basicgym_cli.core import features
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel
-from basicgym_cli.ope.action_moments import action_moments
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.ope.models.contract import Folds, QValues, uncertainty
+from basicgym_cli.ope.models.linear import Features
 
-_MOST_INPUTS = 64  # larger observations are projected down to this
-_MOST_FEATURES = 150
-_EPISODES_PER_FEATURE = 10
 _RIDGE = 1.0
-_BLOCK_VALUES = 1 << 20
+_MOST_PRODUCTS = 2e9  # rows x coefficients^2; beyond it the pooled fit thins the rows
+
+
+class Transitions(NamedTuple):
+    """Logged or simulated steps, one per row."""
+
+    inputs: Array  # the encoded observation
+    taken: Array  # the coded action
+    expected: Array  # the mean of that code under the target
+    reward: Array
+    step: Array  # -1 in a row that only serves as what follows another
+    following: Array  # the row of the next step, or -1
+
+
+def _penalty(features: Features) -> Array:
+    """It pulls the actions' coefficients towards each other, and hardly pulls their mean to 0."""
+    apart = np.eye(features.groups) - 0.99 / features.groups
+    by_feature = np.diag([0.01, *np.ones(features.size - 1)])
+    return _RIDGE * np.kron(apart if features.discrete else 1, by_feature)
+
+
+def _sums(features: Features, data: Transitions, rows: Array, horizon: int) -> Array:
+    """With x of a row and x' of the next, side by side: x x, x x before the horizon, x x', x r."""
+    size = features.size * features.groups
+    sums = np.zeros((size, 3 * size + 1))
+    every, early, onward, paid = np.split(sums, [size, 2 * size, 3 * size], axis=1)
+    for start in range(0, len(rows), 4096):
+        part = rows[start : start + 4096]
+        group = data.taken[part].argmax(axis=1) if features.discrete else 0 * part
+        part, edges = part[group.argsort(kind="stable")], np.append(0, np.bincount(group).cumsum())
+        x, after = features(data.inputs[part], data.taken[part]).astype(float), data.following[part]
+        x_early = x * (data.step[part, None] < horizon - 1)
+        x_after = features.spread_out(data.inputs[after], data.expected[after])
+        x_after[after < 0] = 0.0
+        for g, own in enumerate(map(slice, edges, edges[1:])):
+            place = slice(g * features.size, (g + 1) * features.size)
+            every[place, place] += x[own].T @ x[own]
+            early[place, place] += x[own].T @ x_early[own]
+            onward[place] += x[own].T @ x_after[own]
+            paid[place] += x[own].T @ data.reward[part[own], None]
+    return sums
+
+
+def pooled(
+    features: Features,
+    data: Transitions,
+    fold: Array | None,
+    horizon: int,
+    gamma: float,
+) -> Array:
+    """Coefficients (step, model, group, feature): a model without each fold, or one of all rows."""
+    size = features.size * features.groups
+    rows = np.flatnonzero(data.step >= 0)
+    if (most := int(_MOST_PRODUCTS / size**2)) < len(rows):
+        rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    parts = [rows] if fold is None else [rows[fold[rows] == k] for k in range(fold.max() + 1)]
+    sums = np.array([_sums(features, data, part, horizon) for part in parts])
+    sums = sums if fold is None else sums.sum(axis=0) - sums
+    gram, early, onward, paid = np.split(sums, [size, 2 * size, 3 * size], axis=2)
+    penalty = _penalty(features)
+    reward = np.linalg.solve(gram + penalty, paid)
+    inverse = gamma * np.linalg.inv(early + penalty)
+    coefficients = np.empty((horizon, *reward.shape))
+    coefficients[-1] = reward
+    for t in reversed(range(horizon - 1)):
+        coefficients[t] = reward + inverse @ (onward @ coefficients[t + 1])
+    return coefficients.reshape(horizon, len(parts), features.groups, features.size)
 
 
 @kernel
@@ -36,125 +98,47 @@ def _accumulate(x: Array, y: Array, fold: Array, group: Array, gram: Array, mome
                 line[j] += value * values[j]
 
 
-def _standardised(values: Array) -> Array:
-    values = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
-    spread = values.std(axis=0)
-    varies = spread > 1e-9 * np.abs(values).max(axis=0)
-    return np.clip((values - values.mean(axis=0))[:, varies] / spread[varies], -6, 6)
+def _fit_step(
+    features: Features, data: Transitions, episodes: Episodes, rows: Array, y: Array
+) -> Array:
+    """Coefficients (model, group, feature) for the targets `y`, (row, model)."""
+    fold = episodes.fold[rows]
+    trains = fold[:, None] != np.arange(episodes.folds)
+    level = y.sum(axis=0, where=trains) / np.maximum(trains.sum(axis=0), 1)
+    gram = np.zeros((episodes.folds, features.groups, features.size, features.size))
+    moment = np.zeros(gram.shape[:3])
+    group = episodes.action[rows] if features.discrete else np.zeros(len(rows), np.int32)
+    for block in features.blocks(len(rows)):
+        x = features(data.inputs[rows[block]], data.taken[rows[block]]).astype(np.float64, "C")
+        _accumulate(x, y[block] - level, fold[block], group[block], gram, moment)
+    gram = gram.sum(axis=0) - gram + _RIDGE * np.eye(features.size)
+    coefficients = np.linalg.solve(gram, moment[..., None])[..., 0]
+    coefficients[:, :, 0] += level[:, None]  # the ridge pulls towards the mean, not towards 0
+    return coefficients
 
 
-def _products(values: Array) -> Array:
-    i, j = np.triu_indices(values.shape[1], 1)
-    return values[:, i] * values[:, j]
+def values_by_model(features: Features, data: Transitions, rows: Array, of_step: Array) -> Array:
+    """V as (row, model), from one step's coefficients."""
+    values = np.empty((len(rows), len(of_step)))
+    for block in features.blocks(len(rows)):
+        expected = data.expected[rows[block]]
+        q = features(data.inputs[rows[block]], expected) @ of_step.swapaxes(1, 2)
+        values[block] = np.einsum("kra,ra->rk", q, expected) if features.discrete else q[..., 0].T
+    return values
 
 
-class RegressionModel:
-    def __init__(self, episodes: Episodes) -> None:
-        self._episodes, self._folds = episodes, Folds(episodes)
-        self._actions = actions = episodes.dataset.actions
-        inputs = features.vector(episodes.dataset.obs_fields, episodes.obs)
-        if inputs.shape[1] > _MOST_INPUTS:
-            inputs = inputs @ np.random.default_rng(0).standard_normal(
-                (inputs.shape[1], _MOST_INPUTS), np.float32
-            )
-        self._inputs = _standardised(inputs)
-        self._groups = actions.size if actions.discrete else 1
-        self._reward_range = episodes.reward.min(), episodes.reward.max()
-        room = min(_MOST_FEATURES, len(episodes.lengths) / (_EPISODES_PER_FEATURE * self._groups))
-        d, m = self._inputs.shape[1], 0 if actions.discrete else actions.size
-        optional = {
-            "by action": d * m,
-            "squares": d,
-            "action products": m * (m - 1) // 2,
-            "products": d * (d - 1) // 2,
-        }
-        self._size, self._terms = 1 + d + 2 * m, set()
-        for name, count in optional.items():
-            if count and self._size + count <= room:
-                self._size += count
-                self._terms.add(name)
-        if not actions.discrete:
-            executed = actions.clip(episodes.action.T).T.astype(np.float64)
-            self._shift, self._scale = executed.mean(axis=0), np.maximum(executed.std(axis=0), 1e-6)
-            self._logged = self._scaled(executed, executed**2)
-
-    def _scaled(self, mean: Array, square: Array) -> tuple[Array, Array]:
-        shift, scale = self._shift, self._scale
-        return (mean - shift) / scale, (square - 2 * shift * mean + shift**2) / scale**2
-
-    def _features(self, rows: Array, moments: tuple[Array, Array] | None) -> Array:
-        s, terms = self._inputs[rows], self._terms
-        parts = [np.ones((len(rows), 1)), s]
-        parts += [s * s - 1] if "squares" in terms else []
-        parts += [_products(s)] if "products" in terms else []
-        if moments:
-            a = moments[0][rows]
-            parts += [a, moments[1][rows] - 1]
-            parts += (
-                [(s[:, :, None] * a[:, None, :]).reshape(len(rows), -1)]
-                if "by action" in terms
-                else []
-            )
-            parts += [_products(a)] if "action products" in terms else []
-        return np.ascontiguousarray(np.hstack(parts))
-
-    def _blocks(self, count: int) -> list[slice]:
-        size = max(1, _BLOCK_VALUES // (self._size + self._groups * self._folds.count))
-        return [slice(start, start + size) for start in range(0, count, size)]
-
-    def _fit(self, rows: Array, y: Array) -> Array:
-        """Coefficients (model, action or 1, feature) for the targets `y`, (row, model)."""
-        discrete, count, fold = self._actions.discrete, self._folds.count, self._folds.of_row[rows]
-        trains = fold[:, None] != np.arange(count)
-        level = y.sum(axis=0, where=trains) / np.maximum(trains.sum(axis=0), 1)
-        gram = np.zeros((count, self._groups, self._size, self._size))
-        moment = np.zeros(gram.shape[:3])
-        group = self._episodes.action[rows] if discrete else np.zeros(len(rows), np.int32)
-        for block in self._blocks(len(rows)):
-            x = self._features(rows[block], None if discrete else self._logged)
-            _accumulate(x, y[block] - level, fold[block], group[block], gram, moment)
-        gram = gram.sum(axis=0) - gram + _RIDGE * np.eye(self._size)
-        coefficients = np.linalg.solve(gram, moment[..., None])[..., 0]
-        coefficients[:, :, 0] += level[:, None]  # the ridge pulls towards the mean, not towards 0
-        return coefficients
-
-    def values(self, target: str) -> QValues:
-        episodes, folds, discrete = self._episodes, self._folds, self._actions.discrete
-        moments = None
-        if discrete:
-            (probs,) = episodes.read([f"probs_{target}"])
-        else:
-            (center,) = episodes.read([f"center_{target}"])
-            policy = episodes.dataset.manifest["config"]["targets"][target]
-            moments = self._scaled(*action_moments(policy, center, self._actions))
-        own, q = np.empty((len(episodes.step), self._groups)), np.empty(len(episodes.step))
-        later: Array = np.empty((0, folds.count))
-        later_rows: Array = np.empty(0, np.int64)
-        low = high = 0.0
-        for t in reversed(range(episodes.lengths.max())):
-            rows = folds.rows_at(t)
-            y = episodes.reward[rows, None].repeat(folds.count, axis=1)
-            # No return can lie outside these bounds, and an extrapolation there would compound.
-            y[rows.searchsorted(later_rows - 1)] += episodes.gamma * later.clip(low, high)
-            coefficients = self._fit(rows, y)
-            later, later_rows = np.empty_like(y), rows
-            for block in self._blocks(len(rows)):
-                part, fold = rows[block], folds.of_row[rows[block]]
-                by_model = (
-                    self._features(part, moments) @ coefficients.reshape(-1, self._size).T
-                ).reshape(len(part), folds.count, -1)
-                own[part] = by_model[np.arange(len(part)), fold]
-                later[block] = (
-                    np.einsum("rka,ra->rk", by_model, probs[part])
-                    if discrete
-                    else by_model[:, :, 0]
-                )
-                if not discrete:
-                    q[part] = np.einsum(
-                        "rf,rf->r", self._features(part, self._logged), coefficients[fold, 0]
-                    )
-            low = min(0.0, episodes.gamma * low) + self._reward_range[0]
-            high = max(0.0, episodes.gamma * high) + self._reward_range[1]
-        if discrete:
-            return QValues.discrete(own, episodes.action, probs, later)
-        return QValues(q, own[:, 0], None, uncertainty(later))
+def by_step(features: Features, data: Transitions, episodes: Episodes) -> Array:
+    """Coefficients (step, model, group, feature), with a model without each fold."""
+    steps = episodes.once(Episodes.rows_by_step)
+    coefficients = np.empty((len(steps), episodes.folds, features.groups, features.size))
+    least, most = episodes.reward.min(), episodes.reward.max()
+    later: Array = np.empty((0, episodes.folds))
+    low = high = 0.0
+    for t, rows in reversed(list(enumerate(steps))):
+        y = episodes.reward[rows, None].repeat(episodes.folds, axis=1)
+        # No return can lie outside these bounds, and an extrapolation there would compound.
+        y[data.following[rows] >= 0] += episodes.gamma * later.clip(low, high)
+        coefficients[t] = _fit_step(features, data, episodes, rows, y)
+        later = values_by_model(features, data, rows, coefficients[t])
+        low, high = min(0.0, episodes.gamma * low) + least, max(0.0, episodes.gamma * high) + most
+    return coefficients

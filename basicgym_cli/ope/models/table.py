@@ -1,24 +1,31 @@
-"""Q for a tabular env: backward induction on the counts of the logged transitions.
+"""Q for observations that recur: backward induction on the counts of the logged transitions.
 
-Counts are pooled over time, as the table does not change. An action that a model never saw in a
-state gets the mean of those it saw there, and an unseen state the mean over all states.
+An action that was never logged in a state needs a guess. The plain mean of those that were is
+biased, as a good behaviour logs the good ones. So the guess follows a trend that is fitted within
+states: how Q rises with the behaviour's and the target's probability of an action.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from basicgym_cli.numerics.arrays import Array
-from basicgym_cli.numerics.jit import kernel
+from basicgym_cli.numerics.jit import inlined, kernel
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.ope.models.contract import Folds, QValues
+from basicgym_cli.ope.models.contract import QValues, Uncertainty, jackknifed
+from basicgym_cli.ope.observations import states
+
+_MOST_GUESSED = 0.25  # of the target's probability, over the logged rows
 
 
 class _Counts(NamedTuple):
     """A pair is a logged (state, action), and an edge a logged (pair, next state), both sorted."""
 
     first_pair: Array  # by state, with one more at the end
-    first_edge: Array  # by pair, likewise
+    action: Array  # by pair
+    first_edge: Array  # by pair, with one more at the end
     successor: Array  # by edge
     chance: Array  # (edge, model)
     reward: Array  # (pair, model)
@@ -26,108 +33,155 @@ class _Counts(NamedTuple):
     departures: Array  # (pair, model): visits before the last step, which show what follows
 
 
+class _Step(NamedTuple):
+    """One step's values by every model. The guess for an unlogged action is level + trend . x."""
+
+    q: Array  # (pair, model); NaN where the model has not seen the pair
+    v: Array  # (state, model)
+    level: Array  # (state, model)
+    trend: Array  # (model, 2)
+
+
 @kernel
 def _back_up(
-    counts: _Counts,
-    pair_probs: Array,
-    low: int,
-    high: int,
-    gamma: float,
-    is_last: bool,
-    later: Array,
-    q: Array,
-    v: Array,
-    spare: Array,
+    counts: _Counts, seen: Array, low: int, high: int, gamma: float, later: Array, q: Array
 ) -> None:
-    """One step for the states low..high. `spare` gets each state's value for unseen actions."""
-    seen = counts.visits if is_last else counts.departures
-    for k in range(q.shape[1]):
-        all_value, all_visits = 0.0, 0.0
+    for pair in range(counts.first_pair[low], counts.first_pair[high]):
+        own = q[pair]
+        for k in range(len(own)):
+            own[k] = counts.reward[pair, k] if seen[pair, k] else np.nan
+        for edge in range(counts.first_edge[pair], counts.first_edge[pair + 1]):
+            chance, value = counts.chance[edge], later[counts.successor[edge]]
+            for k in range(len(own)):
+                own[k] += gamma * chance[k] * value[k]
+
+
+@inlined
+def _fit_trend(
+    counts: _Counts, seen: Array, x: Array, low: int, high: int, k: int, q: Array
+) -> tuple[float, float]:
+    """Least squares of Q on x within states, each weighted by how often a guess is needed there."""
+    xx = xy = yy = xq = yq = 0.0
+    for state in range(low, high):
+        if counts.first_pair[state + 1] - counts.first_pair[state] < 2:
+            continue
+        n = visits = sx = sy = sq = sxx = sxy = syy = sxq = syq = 0.0
+        for pair in range(counts.first_pair[state], counts.first_pair[state + 1]):
+            if seen[pair, k]:
+                a, b = x[state, counts.action[pair], 0], x[state, counts.action[pair], 1]
+                n, visits = n + 1, visits + seen[pair, k]
+                sx, sy, sq = sx + a, sy + b, sq + q[pair, k]
+                sxx, sxy, syy = sxx + a * a, sxy + a * b, syy + b * b
+                sxq, syq = sxq + a * q[pair, k], syq + b * q[pair, k]
+        if n > 1:
+            weight = 1 / visits
+            xx, yy = xx + weight * (sxx - sx * sx / n), yy + weight * (syy - sy * sy / n)
+            xy += weight * (sxy - sx * sy / n)
+            xq, yq = xq + weight * (sxq - sx * sq / n), yq + weight * (syq - sy * sq / n)
+    ridge = 0.01 * (xx + yy) + 1e-3
+    xx, yy = xx + ridge, yy + ridge
+    determinant = xx * yy - xy * xy
+    return (yy * xq - xy * yq) / determinant, (xx * yq - xy * xq) / determinant
+
+
+@kernel
+def _average(
+    counts: _Counts, seen: Array, x: Array, low: int, high: int, trending: bool, now: _Step
+) -> None:
+    """V and the guesses, from Q. A state that a model has not seen gets the mean of all."""
+    for k in range(now.q.shape[1]):
+        by_target, by_behavior = 0.0, 0.0
+        if trending:
+            by_target, by_behavior = _fit_trend(counts, seen, x, low, high, k, now.q)
+        now.trend[k, 0], now.trend[k, 1] = by_target, by_behavior
+        all_values, all_states = 0.0, 0.0
         for state in range(low, high):
-            value, visits, expected, mass = 0.0, 0.0, 0.0, 0.0
+            level = n = value = mass = 0.0
             for pair in range(counts.first_pair[state], counts.first_pair[state + 1]):
-                q[pair, k] = np.nan
                 if seen[pair, k]:
-                    future = 0.0
-                    for edge in range(counts.first_edge[pair], counts.first_edge[pair + 1]):
-                        future += counts.chance[edge, k] * later[counts.successor[edge], k]
-                    q[pair, k] = counts.reward[pair, k] + (0.0 if is_last else gamma * future)
-                    value, visits = value + seen[pair, k] * q[pair, k], visits + seen[pair, k]
-                    expected += pair_probs[pair] * q[pair, k]
-                    mass += pair_probs[pair]
-            spare[state, k] = value / visits
-            v[state, k] = expected + (1.0 - mass) * spare[state, k]
-            all_value, all_visits = all_value + value, all_visits + visits
+                    own = x[state, counts.action[pair]]
+                    rest = now.q[pair, k] - by_target * own[0] - by_behavior * own[1]
+                    level, n = level + rest, n + 1
+                    value, mass = value + own[0] * rest, mass + own[0]
+            now.level[state, k] = level / n
+            expected = x[state, -1]
+            trend = by_target * expected[0] + by_behavior * expected[1]
+            now.v[state, k] = value + (1.0 - mass) * level / n + trend
+            if n:
+                all_values, all_states = all_values + level / n, all_states + 1
         for state in range(low, high):
-            if spare[state, k] != spare[state, k]:
-                v[state, k] = spare[state, k] = all_value / all_visits if all_visits else 0.0
+            if np.isnan(now.level[state, k]):
+                now.level[state, k] = all_values / all_states if all_states else 0.0
+                trend = by_target * x[state, -1, 0] + by_behavior * x[state, -1, 1]
+                now.v[state, k] = now.level[state, k] + trend
 
 
 @kernel
 def _write_rows(
-    counts: _Counts,
-    pair_action: Array,
-    rows: Array,
-    state: Array,
-    fold: Array,
-    q: Array,
-    spare: Array,
-    out: Array,
+    counts: _Counts, x: Array, rows: Array, states: Array, fold: Array, now: _Step, out: Array
 ) -> None:
     for row in rows:
-        for action in range(out.shape[1]):
-            out[row, action] = spare[state[row], fold[row]]
-        for pair in range(counts.first_pair[state[row]], counts.first_pair[state[row] + 1]):
-            if q[pair, fold[row]] == q[pair, fold[row]]:
-                out[row, pair_action[pair]] = q[pair, fold[row]]
+        state, k = states[row], fold[row]
+        for a in range(out.shape[1]):
+            trend = now.trend[k, 0] * x[state, a, 0] + now.trend[k, 1] * x[state, a, 1]
+            out[row, a] = now.level[state, k] + trend
+        for pair in range(counts.first_pair[state], counts.first_pair[state + 1]):
+            if not np.isnan(now.q[pair, k]):
+                out[row, counts.action[pair]] = now.q[pair, k]
 
 
-class TableModel:
-    def __init__(self, episodes: Episodes) -> None:
-        self._episodes, self._folds = episodes, Folds(episodes)
-        self._horizon = episodes.dataset.manifest["horizon"] or int(episodes.lengths.max()) + 1
-        obs = episodes.obs[0].reshape(len(episodes.step), -1).T
-        obs = obs - obs.min(axis=1, keepdims=True)
-        states, self._state = np.unique(
-            np.ravel_multi_index(tuple(obs), obs.max(axis=1) + 1), return_inverse=True
-        )
-        n_actions, n_states = episodes.dataset.actions.size, len(states)
-        pairs, self._example, pair = np.unique(
-            self._state * n_actions + episodes.action, return_index=True, return_inverse=True
-        )
-        self._pair_action = pairs % n_actions
+def _numbered(keys: Array) -> tuple[Array, Array]:
+    """Each key's place among the distinct ones, and those, sorted."""
+    return pd.factorize(keys, sort=True)
+
+
+class _Table:
+    """A chunk's counts, which all targets share."""
+
+    def __init__(self, episodes: Episodes, horizon: int, timed: bool) -> None:
+        self._episodes, self._horizon = episodes, horizon
+        self.state, n_states = episodes.once(states)
+        if timed:
+            self.state, distinct = _numbered(episodes.step.astype(np.int64) * n_states + self.state)
+            n_states = len(distinct)
+        n_actions = episodes.dataset.actions.size
+        pair, pairs = _numbered(self.state * n_actions + episodes.action)
         moves = np.flatnonzero(np.roll(episodes.step, -1))  # rows that have a next one
-        edges, edge = np.unique(
-            pair[moves] * n_states + self._state[moves + 1], return_inverse=True
-        )
-
-        every = np.arange(len(pair))
-        visits = self._totals(pair, every, len(pairs))
-        early = np.flatnonzero(episodes.step < self._horizon - 1)
-        departures = self._totals(pair[early], early, len(pairs))
-        self._counts = _Counts(
+        edge, edges = _numbered(pair[moves] * n_states + self.state[moves + 1])
+        fold, early = episodes.fold, episodes.step < horizon - 1
+        visits = self._totals(pair, fold, len(pairs))
+        departures = self._totals(pair, fold, len(pairs), early)
+        self.counts = _Counts(
             first_pair=(pairs // n_actions).searchsorted(np.arange(n_states + 1)),
+            action=pairs % n_actions,
             first_edge=(edges // n_states).searchsorted(np.arange(len(pairs) + 1)),
             successor=edges % n_states,
-            chance=self._totals(edge, moves, len(edges))
+            chance=self._totals(edge, fold[moves], len(edges))
             / np.maximum(departures, 1)[edges // n_states],
-            reward=self._totals(pair, every, len(pairs), episodes.reward) / np.maximum(visits, 1),
+            reward=self._totals(pair, fold, len(pairs), episodes.reward) / np.maximum(visits, 1),
             visits=visits,
             departures=departures,
         )
+        self.logged = np.zeros((n_states, n_actions), bool)
+        self.logged.flat[pairs] = True
+        # What the logged actions' pscores leave is shared by the others.
+        pscore = np.nan_to_num(episodes.read(["pscore"])[0])
+        self.behavior = np.zeros(self.logged.shape)
+        self.behavior.flat[pairs] = np.bincount(pair, pscore) / np.bincount(pair)
+        left = (1 - self.behavior.sum(axis=1, keepdims=True)).clip(0) * pscore.any()
+        others = np.maximum((~self.logged).sum(axis=1, keepdims=True), 1)
+        self.behavior += ~self.logged * left / others
         self._windows = self._reachable_windows()
 
-    def _totals(self, index: Array, rows: Array, size: int, values: Array | None = None) -> Array:
+    def _totals(self, index: Array, fold: Array, size: int, values: Array | None = None) -> Array:
         """(index, model) sums over the rows that each model is fitted on."""
-        count = self._folds.count
-        by_fold = np.bincount(
-            index * count + self._folds.of_row[rows], values, size * count
-        ).reshape(size, count)
+        count = self._episodes.folds
+        by_fold = np.bincount(index * count + fold, values, size * count).reshape(size, count)
         return (by_fold.sum(axis=1, keepdims=True) - by_fold).astype(np.float64)
 
     def _reachable_windows(self) -> list[tuple[int, int]]:
         """Per step, a range that holds the states that can occur. On a chain it stays narrow."""
-        counts, starts = self._counts, self._state[self._episodes.first]
+        counts, starts = self.counts, self.state[self._episodes.first]
         windows = [(int(starts.min()), int(starts.max()) + 1)]
         while len(windows) < self._horizon:
             low, high = counts.first_edge[counts.first_pair[list(windows[-1])]]
@@ -140,15 +194,57 @@ class TableModel:
             )
         return windows
 
-    def values(self, target: str) -> QValues:
-        episodes, folds, counts = self._episodes, self._folds, self._counts
-        (probs,) = episodes.read([f"probs_{target}"])
-        pair_probs, out = probs[self._example, self._pair_action], np.empty(probs.shape)
-        later, v, spare = np.zeros((3, len(counts.first_pair) - 1, folds.count))
-        q = np.zeros_like(counts.reward)
+    def solve(self, probs: Array, trending: bool, out: Array | None = None) -> Array:
+        """V_0 as (episode, model), for a target's `probs` by state. `out` gets Q by row."""
+        episodes, counts, models = self._episodes, self.counts, self._episodes.folds
+        # (state, action, 2), followed by one more action that is the mean under the target.
+        x = np.stack([probs, self.behavior], axis=2)
+        x = np.concatenate([x, (x * probs[:, :, None]).sum(axis=1, keepdims=True)], axis=1)
+        later, v, level = np.zeros((3, len(probs), models))
+        now = _Step(np.zeros_like(counts.reward), v, level, np.zeros((models, 2)))
+        rows = episodes.once(Episodes.rows_by_step)
         for t, (low, high) in reversed(list(enumerate(self._windows))):
-            is_last, rows = t == self._horizon - 1, folds.rows_at(t)
-            _back_up(counts, pair_probs, low, high, episodes.gamma, is_last, later, q, v, spare)
-            _write_rows(counts, self._pair_action, rows, self._state, folds.of_row, q, spare, out)
-            later, v = v, later
-        return QValues.discrete(out, episodes.action, probs, later[self._state[episodes.first]])
+            seen = counts.visits if t == self._horizon - 1 else counts.departures
+            _back_up(counts, seen, low, high, episodes.gamma, later, now.q)
+            _average(counts, seen, x, low, high, trending, now)
+            if out is not None and t < len(rows):
+                _write_rows(counts, x, rows[t], self.state, episodes.fold, now, out)
+            later, now = now.v, now._replace(v=later)
+        return later[self.state[episodes.first]]
+
+
+@dataclass(frozen=True)
+class Counting:
+    """How a chunk is counted. If `timed`, one observation at two steps is two states."""
+
+    horizon: int
+    timed: bool
+
+    def __call__(self, episodes: Episodes) -> _Table:
+        return _Table(episodes, self.horizon, self.timed)
+
+
+@dataclass
+class TableQ:
+    """Counting is cheap, so each chunk has its own table, and their errors average out."""
+
+    target: str
+    counting: Counting
+
+    def values(self, episodes: Episodes) -> QValues:
+        table = episodes.once(self.counting)
+        (probs,) = episodes.read([f"probs_{self.target}"])
+        visits = np.bincount(table.state)
+        by_state = np.column_stack([np.bincount(table.state, p) / visits for p in probs.T])
+        guessed = visits @ (by_state * ~table.logged).sum(axis=1) / len(probs)
+        out = np.empty(probs.shape)
+        start_values = table.solve(by_state, guessed > 0, out)
+        variance, freedom = jackknifed(start_values)
+        if guessed > 1e-3:
+            # What the trend changes shows how much rests on the guesses.
+            variance += float((start_values - table.solve(by_state, False)).mean() / 2) ** 2
+        doubt = "many of its actions were never logged" if guessed > _MOST_GUESSED else None
+        if self.counting.timed:
+            doubt = "what follows an observation depends on the step, so it is not the whole state"
+        uncertainty = Uncertainty(variance, freedom, shared=False, doubt=doubt)
+        return QValues.discrete(out, episodes.action, probs, uncertainty)
