@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,13 +10,16 @@ from pathlib import Path
 import pytest
 
 from basicgym_cli.core import limits
-from support import ROOT
+from support import ROOT, run, run_json, write_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
 RUNNERS = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}
 WITH_EXAMPLES = [
-    p for p in PAGES if any(kind in RUNNERS for kind, _ in BLOCK.findall(p.read_text()))
+    page
+    for page in PAGES
+    if page.name != "architecture.md"
+    and any(kind in RUNNERS for kind, _ in BLOCK.findall(page.read_text()))
 ]
 
 
@@ -28,6 +32,25 @@ def test_examples_run(page, monkeypatch):
         elif kind in RUNNERS:
             result = subprocess.run([*RUNNERS[kind], code], capture_output=True, text=True)
             assert result.returncode == 0, code + result.stdout + result.stderr
+
+
+def test_the_worked_examples_extend_a_copy_of_the_package(tmp_path):
+    shutil.copytree(ROOT / "basicgym_cli", tmp_path / "basicgym_cli")
+    for kind, code in BLOCK.findall((ROOT / "docs/architecture.md").read_text()):
+        comment, line, *imports = code.splitlines(keepends=True)
+        file = Path(re.search(r"basicgym_cli/\S+\.py", comment)[0])
+        if kind == "python":
+            file.write_text(code)
+        else:
+            table = re.search(rf"^{comment.split()[4]}\b.* = {{\n", text := file.read_text(), re.M)
+            file.write_text("".join(imports) + text.replace(table[0], table[0] + line))
+    targets = {"t": {"type": "epsilon_greedy", "epsilon": 0.9}}
+    config = {"env": {"id": "Corridor-v0", "length": 1}, "targets": targets}
+    write_config(tmp_path / "c.yaml", episodes=2000, behavior="repeating", **config)
+    run("generate", "c.yaml", "-o", "out")
+    (found,) = run_json("evaluate", "out", "--estimator", "cpdis")["estimates"]
+    assert found["true_value"] > 0.3
+    assert found["estimate"] == pytest.approx(found["true_value"], abs=0.25)
 
 
 def test_the_reference_is_current():
