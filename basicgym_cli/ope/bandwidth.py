@@ -12,7 +12,7 @@ from basicgym_cli.ope.estimators.contract import Steps
 from basicgym_cli.ope.estimators.importance import per_decision
 from basicgym_cli.ope.weights import Kernel, LogPscores, Tail, Weights
 
-_SHARES = 2.0 ** np.arange(-8, 1)  # of the logged actions' range
+_SHARES = 2.0 ** np.arange(-8, 1)  # of the actions' range
 _FEWEST_EPISODES = 10
 
 
@@ -45,7 +45,7 @@ def choose_bandwidth(sample: Episodes, target: str, behavior: LogPscores) -> Arr
             average.add(per_decision(steps))
             usable[share] = average.result()
     if not usable:
-        return _SHARES[np.argmax(sizes)] * extent
+        return max(zip(sizes, _SHARES, strict=True))[1] * extent
     found = usable.values()
     index = slope([one.value for one in found], [2 * math.sqrt(one.variance) for one in found])
     return list(usable)[index] * extent

@@ -15,7 +15,7 @@ from basicgym_cli.numerics.jit import kernel
 
 _CHUNK_ROWS, _CHUNK_BYTES = 1 << 20, 96 << 20
 _SAMPLE_ROWS = 250_000
-_FOLDS = 10
+_FOLDS, _FOLDS_IF_LARGE = 10, 3  # large chunks come in numbers, and each adds degrees of freedom
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ def _running_sums(values: Array, steps: Array) -> None:
 
 
 class Episodes:
-    """Reads each field of `dataset` when it is first asked for.
+    """Reads any field of `dataset` but the commonest when it is first asked for.
 
     Episodes are dealt into `folds` in turn. Model k is fitted without fold k, and speaks for it.
     """
@@ -36,11 +36,14 @@ class Episodes:
     def __init__(self, dataset: Reader) -> None:
         self.dataset = dataset
         self.gamma = dataset.metadata.gamma
-        self.step, self.reward = self.read(["step", "reward"])
+        self.step, self.reward, self.action, self.pscore = self.read(
+            ["step", "reward", "action", "pscore"]
+        )
         self.first = np.flatnonzero(self.step == 0)
         self.lengths = np.diff(self.first, append=len(self.step))
         self.last = self.first + self.lengths - 1
-        self.folds = min(_FOLDS, len(self.first))
+        is_large = len(self.step) > 1.25 * _SAMPLE_ROWS
+        self.folds = min(_FOLDS_IF_LARGE if is_large else _FOLDS, len(self.first))
         self._kept: dict[Callable[[Episodes], Any], Any] = {}
 
     def read(self, names: Sequence[str]) -> list[Array]:
@@ -51,6 +54,10 @@ class Episodes:
         if compute not in self._kept:
             self._kept[compute] = compute(self)
         return self._kept[compute]
+
+    def forget(self) -> None:
+        """Free what `once` keeps. It refers to this chunk, so it would await a collection."""
+        self._kept.clear()
 
     @functools.cached_property
     def episode(self) -> Array:
@@ -74,10 +81,6 @@ class Episodes:
     @functools.cached_property
     def obs(self) -> list[Array]:
         return self.read([field.name for field in self.dataset.obs_fields])
-
-    @functools.cached_property
-    def action(self) -> Array:
-        return self.read(["action"])[0]
 
     def parameters(self, target: str) -> dict[str, Array]:
         """The stored columns that describe a target's distribution at each row."""
@@ -110,9 +113,9 @@ class Episodes:
 
     def log_weights(self, target: str) -> Array:
         """Per row, the log of the product of the stored pscores' ratios up to that step."""
-        own, behavior = self.read([f"pscore_{target}", "pscore"])
+        (own,) = self.read([f"pscore_{target}"])
         with np.errstate(divide="ignore"):
-            return self.running_sums(np.log(own) - np.log(behavior))
+            return self.running_sums(np.log(own) - np.log(self.pscore))
 
 
 def _pieces(dataset: Reader, most_rows: int) -> Iterator[Episodes]:
@@ -123,7 +126,9 @@ def _pieces(dataset: Reader, most_rows: int) -> Iterator[Episodes]:
     numbers = dataset.episode_numbers
     for index in range(count):
         part = numbers[index * len(numbers) // count : (index + 1) * len(numbers) // count]
-        yield Episodes(dataset.select(part) if count > 1 else dataset)
+        episodes = Episodes(dataset.select(part) if count > 1 else dataset)
+        yield episodes
+        episodes.forget()
 
 
 class Logs:

@@ -68,7 +68,7 @@ class _Study:
         if self._model:
             self._model_doubt = self._model_doubt or steps.values.uncertainty.doubt
         if Needs.MARGINAL in self._asked:
-            self._marginal_tail.add(np.log(steps.marginal.ratio[episodes.last]))
+            self._marginal_tail.add(np.log(steps.marginal.ratio(episodes.last)))
             self._is_table &= episodes.once(is_table)
 
     def _evidence(self, textbook: dict[str, Estimate]) -> Evidence:

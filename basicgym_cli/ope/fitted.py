@@ -62,12 +62,12 @@ class Fitted:
     @functools.cached_property
     def ratio(self) -> Array:
         """The target's chance of the row's state and action at its step, over the behaviour's."""
-        return np.concatenate([part.ratio for part in self._marginal])
+        return np.concatenate([part.ratio() for part in self._marginal])
 
     @functools.cached_property
     def state_ratio(self) -> Array:
         """`ratio` for the state alone."""
-        return np.concatenate([part.state_ratio for part in self._marginal])
+        return np.concatenate([part.state_ratio() for part in self._marginal])
 
 
 def fitted(dataset: Reader, targets: Sequence[str]) -> dict[str, Fitted]:

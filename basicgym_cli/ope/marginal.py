@@ -17,20 +17,15 @@ from basicgym_cli.ope.observations import Encoder, is_table, states
 _AXES, _BITS, _AXIS_ROWS = 6, 30, 20_000
 
 
-class Marginal(NamedTuple):
-    ratio: Array  # per row: m_t
-    state_ratio: Array  # per row: m_t before the action's ratio
-    held_out: Array  # per row: m_t from the other folds' episodes
-    values: Array  # the mean of sum gamma^t m_t r_t without each fold, and last with all
-
-
 class _Cells(NamedTuple):
     """Rows in order of step and then of cell. A cell's rows count as one state."""
 
     rows: Array
+    places: Array  # the inverse: where each logged row is in `rows`
     first_row: Array  # by cell, with one more at the end
     first_cell: Array  # by step, likewise
-    episode: Array  # these three are in the order of `rows`
+    episode: Array  # these four are in the order of `rows`
+    fold: Array
     paid: Array
     is_last: Array
 
@@ -66,11 +61,15 @@ def _cells(episodes: Episodes) -> _Cells:
         else:  # larger cells are steadier and more biased; both errors shrink with more episodes
             starts.append(first + np.arange(0, len(own), round(len(own) ** (1 / 3))))
         first += len(own)
+    places, episode = np.empty_like(rows), episodes.episode[rows]
+    places[rows] = np.arange(len(rows))
     return _Cells(
         rows=rows,
+        places=places,
         first_row=np.concatenate([*starts, [len(rows)]]),
         first_cell=np.cumsum([0, *map(len, starts)]),
-        episode=episodes.episode[rows],
+        episode=episode,
+        fold=episode % episodes.folds,
         paid=(episodes.discount * episodes.reward)[rows],
         is_last=(np.roll(episodes.step, -1) == 0)[rows],
     )
@@ -78,55 +77,70 @@ def _cells(episodes: Episodes) -> _Cells:
 
 @kernel
 def _forward(
-    cells: _Cells, ratios: Array, uses: Array, weights: Array, work: Array, out: Marginal
+    cells: _Cells, ratios: Array, uses: Array, weights: Array, work: Array, out: Array
 ) -> None:
-    """All models at once: `uses` is (fold, model), and `weights` (episode, model) holds m_t-1."""
-    folds, models = uses.shape
+    """All models at once: `uses` is (fold, model), and `weights` (episode, model) holds m_t-1.
+
+    A step's weights are stored before they are scaled, and `scale` is applied at the next.
+    """
     sums, counts, total, paid = work[0], work[1], work[2], work[3]
-    ended, scale, sizes = work[4], work[5], work[6]
+    ended, scale, sizes, values = work[4], work[5], work[6], work[7]
     for step in range(len(cells.first_cell) - 1):
-        for k in range(models):
+        first, stop = cells.first_cell[step], cells.first_cell[step + 1]
+        for k in range(len(scale)):
             ended[k] *= scale[k]
             total[k], paid[k] = ended[k], 0.0
-        for cell in range(cells.first_cell[step], cells.first_cell[step + 1]):
-            for k in range(models):
-                sums[k] = counts[k] = 0.0
-            for i in range(cells.first_row[cell], cells.first_row[cell + 1]):
-                own, used = weights[cells.episode[i]], uses[cells.episode[i] % folds]
-                for k in range(models):
-                    sums[k] += used[k] * own[k]
-                    counts[k] += used[k]
-            for k in range(models):
-                sums[k] /= counts[k]
-            for i in range(cells.first_row[cell], cells.first_row[cell + 1]):
-                fold, row = cells.episode[i] % folds, cells.rows[i]
-                own, used, ratio = weights[cells.episode[i]], uses[fold], ratios[row]
-                reward, ends = cells.paid[i], 1.0 if cells.is_last[i] else 0.0
-                for k in range(models):
+        for cell in range(first, stop):
+            rows = range(cells.first_row[cell], cells.first_row[cell + 1])
+            for k in range(len(scale)):
+                weight = count = 0.0
+                for i in rows:
+                    weight += uses[cells.fold[i], k] * weights[cells.episode[i], k]
+                    count += uses[cells.fold[i], k]
+                sums[k], counts[k] = weight / count * scale[k], count
+            for k in range(len(scale)):
+                mass = reward = ending = 0.0
+                for i in rows:
                     # Where a model knows no episode, the row keeps the weight that it came with.
-                    own[k] = (sums[k] if counts[k] else own[k]) * scale[k] * ratio
-                    total[k] += used[k] * own[k]
-                    paid[k] += used[k] * own[k] * reward
-                    ended[k] += used[k] * own[k] * ends
-                out.state_ratio[row] = sums[-1] * scale[-1]
-                out.ratio[row], out.held_out[row] = own[-1], own[fold]
-        for k in range(models):
-            scale[k] = sizes[k] / total[k] if total[k] > 0 else 0.0
-            out.values[k] += paid[k] * scale[k] / sizes[k]
-        first, stop = cells.first_cell[step], cells.first_cell[step + 1]
+                    arrived = sums[k] if counts[k] else weights[cells.episode[i], k] * scale[k]
+                    weights[cells.episode[i], k] = arrived * ratios[i]
+                    used = uses[cells.fold[i], k] * arrived * ratios[i]
+                    mass, reward = mass + used, reward + used * cells.paid[i]
+                    ending += used * cells.is_last[i]
+                total[k], paid[k], ended[k] = total[k] + mass, paid[k] + reward, ended[k] + ending
+            for i in rows:
+                out[0, i] = sums[-1]
+        for k in range(len(scale)):
+            scale[k] = sizes[k] / total[k] if total[k] > 1e-290 else 0.0
+            values[k] += paid[k] * scale[k] / sizes[k]
         for i in range(cells.first_row[first], cells.first_row[stop]):
-            out.ratio[cells.rows[i]] *= scale[-1]
-            out.held_out[cells.rows[i]] *= scale[cells.episode[i] % folds]
+            out[1, i] = weights[cells.episode[i], -1] * scale[-1]
+            out[2, i] = weights[cells.episode[i], cells.fold[i]] * scale[cells.fold[i]]
 
 
-def marginal_weights(episodes: Episodes, log_ratios: Array) -> Marginal:
-    """From each row's log of the target's pscore over the behaviour's."""
-    count, folds = len(episodes.first), episodes.folds
-    uses = 1.0 - np.eye(folds, folds + 1)
-    work = np.zeros((7, folds + 1))
-    work[5], work[6] = 1.0, np.bincount(np.arange(count) % folds) @ uses
-    ratio, state_ratio, held_out = np.empty((3, len(log_ratios)))
-    found = Marginal(ratio, state_ratio, held_out, np.zeros(folds + 1))
-    weights = np.ones((count, folds + 1))
-    _forward(episodes.once(_cells), np.exp(log_ratios), uses, weights, work, found)
-    return found
+class Marginal:
+    """From each row's log of the target's pscore over the behaviour's.
+
+    `values` is the mean of  sum_t gamma^t m_t r_t  without each fold, and last with all of them.
+    """
+
+    def __init__(self, episodes: Episodes, log_ratios: Array) -> None:
+        cells, count, folds = episodes.once(_cells), len(episodes.first), episodes.folds
+        uses, work = 1.0 - np.eye(folds, folds + 1), np.zeros((8, folds + 1))
+        work[5], work[6] = 1.0, np.bincount(np.arange(count) % folds) @ uses
+        self._places, self._found = cells.places, np.empty((3, len(log_ratios)))
+        ratios, weights = np.exp(log_ratios).take(cells.rows), np.ones((count, folds + 1))
+        _forward(cells, ratios, uses, weights, work, self._found)
+        self.values = work[7]
+
+    def state_ratio(self) -> Array:
+        """Per row, m_t before the action's ratio."""
+        return self._found[0].take(self._places)
+
+    def ratio(self, rows: Array | slice = slice(None)) -> Array:
+        """Per row, m_t."""
+        return self._found[1].take(self._places[rows])
+
+    def held_out(self) -> Array:
+        """Per row, m_t from the other folds' episodes."""
+        return self._found[2].take(self._places)

@@ -16,6 +16,7 @@ from basicgym_cli.ope.observations import Encoder, is_table, least_squares, poly
 from basicgym_cli.ope.weights import LogPscores
 
 _MOST_ROWS, _FEWEST_FOR_TREES, _MOST_CLASSES_FOR_TREES = 30_000, 500, 32
+_TREES = {"stumps": (2, 0), "trees": (8, None)}  # leaves, and how many inputs join the scores
 _BINS = 12
 _BLOCK_ROWS = 8192
 
@@ -43,24 +44,30 @@ def _mask(episodes: Episodes) -> Array | None:
 
 
 def _classifier(kind: str, x: Array, label: Array, mask: Array | None, classes: int) -> Density:
-    def terms(x: Array, mask: Array | None) -> Array:
-        own = polynomial(x) if kind == "logistic" else np.column_stack([x, np.ones(len(x))])
-        return own if mask is None else np.hstack([own, mask])
+    def smooth(x: Array, mask: Array | None) -> Array:
+        return polynomial(x) if mask is None else np.hstack([polynomial(x), mask])
 
-    model: Any = DummyClassifier()
-    if kind == "logistic" and np.ptp(label):
-        model = LogisticRegression()
-    elif kind == "trees" and np.ptp(label):
-        model = HistGradientBoostingClassifier(
-            max_iter=30,
-            learning_rate=0.2,
-            max_leaf_nodes=16,
-            l2_regularization=10,
-            early_stopping=False,
-            random_state=0,
-        )
+    terms: Callable[[Array, Array | None], Array] = smooth
+    model: Any = LogisticRegression() if kind != "constant" and np.ptp(label) else DummyClassifier()
     with warnings.catch_warnings(action="ignore"):  # the held-out rows judge the fit
-        model.fit(terms(x, mask), label)
+        model.fit(smooth(x, mask), label)
+        if kind in _TREES and np.ptp(label):
+            # A policy often jumps where the best action changes. Trees cut along the axes, so they
+            # get the logistic scores, whose level sets can follow that border.
+            score, (leaves, kept) = model.predict_proba, _TREES[kind]
+
+            def scored(x: Array, mask: Array | None) -> Array:
+                return np.hstack([score(smooth(x, mask)), x[:, :kept]])
+
+            terms = scored
+            model = HistGradientBoostingClassifier(
+                max_iter=20,
+                learning_rate=0.3,
+                max_leaf_nodes=leaves,
+                l2_regularization=10,
+                early_stopping=False,
+                random_state=0,
+            ).fit(scored(x, mask), label)
     floor = 1 / (len(x) * classes)  # a logged action was possible, whatever the model thinks
 
     def log_pscores(x: Array, label: Array, mask: Array | None) -> Array:
@@ -122,7 +129,7 @@ class _Learned:
     ) -> list[Density]:
         kinds, size = ["constant", "logistic"], self._actions.size
         if len(x) >= _FEWEST_FOR_TREES and size <= _MOST_CLASSES_FOR_TREES:
-            kinds.append("trees")
+            kinds += _TREES
         if self._actions.discrete:
             return [_classifier(kind, x, value, mask, size) for kind in kinds]
         edges = np.linspace(extent[0] - 1e-6, extent[1] + 1e-6, _BINS + 1)

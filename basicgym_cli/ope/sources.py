@@ -13,7 +13,7 @@ from basicgym_cli.ope.estimators import NAMES
 from basicgym_cli.ope.estimators.contract import Needs
 from basicgym_cli.ope.models.choice import Models
 from basicgym_cli.ope.repeatable import repeatable
-from basicgym_cli.ope.weights import Kernel, LogPscores, Stored, Weights
+from basicgym_cli.ope.weights import Kernel, LogPscores, Stored, Weights, logged
 from basicgym_cli.policies.distributions import FAMILIES
 
 _CHOICES = {"pscore": ("logged", "estimated"), "intervals": ("supported", "all")}
@@ -74,7 +74,7 @@ class Sources:
     @functools.cached_property
     def _behavior(self) -> LogPscores:
         if self.options.pscore == "logged":
-            return Stored("pscore")
+            return logged
         from basicgym_cli.ope.propensity import estimated_pscores  # scikit-learn loads slowly
 
         with repeatable():

@@ -8,7 +8,7 @@ import numpy as np
 
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.policies.distributions.normal import TruncatedNormal
+from basicgym_cli.policies.distributions.normal import Normal, TruncatedNormal
 
 _ENOUGH_EPISODES, _ENOUGH_SHARE = 100, 0.25
 
@@ -17,7 +17,7 @@ LogPscores = Callable[[Episodes], Array]  # per row, of the logged action
 
 @dataclass(frozen=True)
 class Stored:
-    """The logarithm of a pscore column."""
+    """The logarithm of a target's pscore column."""
 
     column: str
 
@@ -26,9 +26,14 @@ class Stored:
             return np.log(episodes.read([self.column])[0])
 
 
+def logged(episodes: Episodes) -> Array:
+    """The logarithm of the behaviour's stored pscores."""
+    return np.log(episodes.pscore)
+
+
 @dataclass(frozen=True)
 class Kernel:
-    """A deterministic target, blurred into a normal that is cut to the action bounds.
+    """A deterministic target, blurred into a normal that keeps to the bounds if the behaviour does.
 
     Kallus and Zhou (2018), "Policy evaluation and optimization with continuous treatments".
     """
@@ -38,7 +43,8 @@ class Kernel:
 
     def __call__(self, episodes: Episodes) -> Array:
         center = np.ascontiguousarray(episodes.read([f"center_{self.target}"])[0].T)
-        blurred = TruncatedNormal(episodes.dataset.actions, center, self.bandwidth)
+        family = Normal if episodes.dataset.logs_unclipped_actions else TruncatedNormal
+        blurred = family(episodes.dataset.actions, center, self.bandwidth)
         return blurred.log_prob(np.ascontiguousarray(episodes.action.T))
 
 

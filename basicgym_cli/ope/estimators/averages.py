@@ -81,14 +81,21 @@ def _largest_by_step(lengths: Array, log_weights: Array, top: Array) -> None:
 
 
 @kernel
-def _add_by_group(
-    lengths: Array, log_weights: Array, x: Array, top: Array, first: int, sums: Array
-) -> None:
+def _relative(lengths: Array, log_weights: Array, top: Array, out: Array) -> None:
+    row = 0
+    for length in lengths:
+        for t in range(length):
+            out[row + t] = log_weights[row + t] - top[t]
+        row += length
+
+
+@kernel
+def _add_by_group(lengths: Array, weights: Array, x: Array, first: int, sums: Array) -> None:
     row = 0
     for episode in range(len(lengths)):
         group, weight = (first + episode) % sums.shape[1], 0.0
         for t in range(lengths[episode]):
-            weight = math.exp(log_weights[row + t] - top[t])
+            weight = weights[row + t]
             sums[0, group, t] += weight * x[row + t]
             sums[1, group, t] += weight
         sums[2, group, lengths[episode] - 1] += weight
@@ -127,7 +134,9 @@ class SelfNormalised:
         _largest_by_step(terms.lengths, terms.log_weights, top)
         self._sums *= np.exp(self._top - top)
         self._top = top
-        _add_by_group(terms.lengths, terms.log_weights, terms.x, top, self._seen, self._sums)
+        weights = np.empty(len(terms.x))
+        _relative(terms.lengths, terms.log_weights, top, weights)
+        _add_by_group(terms.lengths, np.exp(weights, out=weights), terms.x, self._seen, self._sums)
         group = (self._seen + np.arange(len(terms.base))) % groups
         self._bases += np.bincount(group, terms.base, groups), np.bincount(group, minlength=groups)
         self._seen += len(terms.base)

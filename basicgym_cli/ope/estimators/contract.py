@@ -9,7 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.intervals import Sampled
-from basicgym_cli.ope.marginal import Marginal, marginal_weights
+from basicgym_cli.ope.marginal import Marginal
 from basicgym_cli.ope.models.contract import QModel, QValues
 from basicgym_cli.ope.weights import Weights
 
@@ -41,7 +41,7 @@ class Steps:
 
     @functools.cached_property
     def marginal(self) -> Marginal:
-        return marginal_weights(self.episodes, self.log_ratios)
+        return Marginal(self.episodes, self.log_ratios)
 
     @functools.cached_property
     def log_weights(self) -> Array:

@@ -29,5 +29,5 @@ def double_reinforcement(steps: Steps) -> Terms:
     Uehara (2020), "Double reinforcement learning for efficient off-policy evaluation in Markov
     decision processes".
     """
-    log_weights = np.log(steps.marginal.held_out)
+    log_weights = np.log(steps.marginal.held_out())
     return corrected(steps.episodes, log_weights, steps.values.q, steps.values.v)

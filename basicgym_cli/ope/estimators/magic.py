@@ -1,5 +1,7 @@
 """A blend of the model and the weights, which trusts the weights for as many steps as pays."""
 
+import functools
+
 import numpy as np
 
 from basicgym_cli.numerics.arrays import Array
@@ -19,6 +21,13 @@ def best_blend(errors: Array) -> Array:
     return x / x.sum()
 
 
+@functools.lru_cache(maxsize=4)
+def _resample_counts(groups: int) -> Array:
+    """(resample, group): how often each group is drawn."""
+    chances = np.full(groups, 1 / groups)
+    return np.random.default_rng(0).multinomial(groups, chances, _RESAMPLES).astype(np.float64)
+
+
 class Magic(SelfNormalised):
     """magic:  sum_j x_j g_j,  where g_j is sndr up to step j and the model after it; g_-1 is dm.
 
@@ -28,6 +37,14 @@ class Magic(SelfNormalised):
     reinforcement learning".
     """
 
+    def _resampled(self) -> Array:
+        """sndr on bootstrap samples of the groups of episodes."""
+        groups, steps = self._sums.shape[1:]
+        blocks = np.array_split(_resample_counts(groups), min(_RESAMPLES, 1 + steps // 500))
+        return np.concatenate(
+            [self._partial_values(n @ self._sums, self._bases @ n.T)[:, -1].copy() for n in blocks]
+        )
+
     def result(self) -> Sampled:
         if not self._sums[1].any():
             return Sampled(np.nan)
@@ -36,11 +53,7 @@ class Magic(SelfNormalised):
         whole, left_out = self._whole()[cuts], self._left_out()[:, cuts]
         if not (np.isfinite(whole).all() and np.isfinite(left_out).all()):
             return Sampled(np.nan)
-        draws = np.random.default_rng(0).integers(groups, size=(_RESAMPLES, groups))
-        draws += groups * np.arange(_RESAMPLES)[:, None]
-        counts = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
-        resampled = self._partial_values(counts @ self._sums, self._bases @ counts.T)[:, -1]
-        bias = whole - whole.clip(*np.quantile(resampled, [0.05, 0.95]))
+        bias = whole - whole.clip(*np.quantile(self._resampled(), [0.05, 0.95]))
         # The jackknife's covariance is spread' spread.
         spread = (left_out - left_out.mean(axis=0)) * np.sqrt((groups - 1) / groups)
         value = float(best_blend(np.vstack([spread, bias])) @ whole)

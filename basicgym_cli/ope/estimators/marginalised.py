@@ -11,7 +11,10 @@ def marginalised(steps: Steps) -> Share:
     Xie, Ma and Wang (2019), "Towards optimal off-policy evaluation for reinforcement learning with
     marginalized importance sampling".
     """
-    left_out, value = steps.marginal.values[:-1], steps.marginal.values[-1]
-    value = value if steps.marginal.ratio.any() else float("nan")
-    found = Sampled(float(value), jackknife_variance(left_out), len(left_out) - 1)
+    left_out, value = steps.marginal.values[:-1], float(steps.marginal.values[-1])
+    freedom = len(left_out) - 1
+    # Scaling the weights at each step biases it, and over many steps that outgrows the noise.
+    bias = freedom * (float(left_out.mean()) - value)
+    value = value if steps.marginal.ratio(steps.episodes.first).any() else float("nan")
+    found = Sampled(value, jackknife_variance(left_out) + bias**2, freedom)
     return Share(len(steps.episodes.first), found)

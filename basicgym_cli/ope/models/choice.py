@@ -18,12 +18,13 @@ if TYPE_CHECKING:
     from basicgym_cli.ope.models.simulator import Simulator
 
 _SHORT = 20  # steps, over which a regression's errors have not compounded much
+_FEW_ROWS, _MANY_ROWS = 5000, 50_000
 _CLOSE = 0.1  # a standard error, as a share of the standard deviation of the returns
 _ROWS_PER_COEFFICIENT, _MOST_FEATURES = 10, 150
 _MOST_POOLED, _MOST_KEPT = 400, 1 << 24  # coefficients: per step and model, and in all
 
 # What a simulator needs, and what it can afford.
-_FEWEST_ROWS, _FEWEST_EPISODES, _MANY_ROWS = 2000, 20, 50_000
+_FEWEST_ROWS, _FEWEST_EPISODES = 2000, 20
 _LONGEST_HORIZON, _MOST_ACTIONS = 2000, 64
 
 
@@ -44,10 +45,10 @@ class Models:
         if self._sample.once(is_table):
             return self._table(target)
         regressed = functools.cache(lambda: self._regression(target))
-        # On a few short episodes a regression is far quicker, and often precise enough.
-        is_small = self._horizon <= _SHORT and len(self._sample.step) < _MANY_ROWS
-        if is_small and regressed().uncertainty.variance <= _CLOSE**2 * self._sample.returns.var():
-            return regressed()
+        if self._regression_may_do():
+            close = _CLOSE**2 * self._sample.returns.var()
+            if len(self._sample.step) < _FEW_ROWS or regressed().uncertainty.variance <= close:
+                return regressed()
         simulator = self._simulator
         if simulator is None:
             return regressed()
@@ -60,6 +61,14 @@ class Models:
             abs(self._value(simulated) - self._value(fitted)), self._sample.returns.std()
         )
         return simulated if abs(simulator.miss) < at_stake / 4 else fitted
+
+    def _regression_may_do(self) -> bool:
+        """On short episodes it is far quicker than a simulator, and often as precise.
+
+        Its bias does not shrink with more rows, and is largest where actions are continuous.
+        """
+        most = _MANY_ROWS if self._sample.dataset.actions.discrete else _FEW_ROWS
+        return self._horizon <= _SHORT and len(self._sample.step) < most
 
     def _value(self, model: QModel) -> float:
         return float(model.values(self._sample).v[self._sample.first].mean())
@@ -118,7 +127,7 @@ class Models:
             fit = regression.pooled(features, data, sample.fold, self._horizon, sample.gamma)
             fits.append((features, fit))
 
-        doubt = None
+        doubt = None if coder.actions.discrete else "the regression is only quadratic in the action"
         if sample.lengths.max() > _SHORT:
             doubt = f"a regression's errors compound over more than {_SHORT} steps"
         models, means = [], []

@@ -118,9 +118,9 @@ def _average(
 
 @kernel
 def _write_rows(
-    counts: _Counts, x: Array, rows: Array, states: Array, fold: Array, now: _Step, out: Array
+    counts: _Counts, x: Array, states: Array, fold: Array, now: _Step, out: Array
 ) -> None:
-    for row in rows:
+    for row in range(len(out)):
         state, k = states[row], fold[row]
         for a in range(out.shape[1]):
             trend = now.trend[k, 0] * x[state, a, 0] + now.trend[k, 1] * x[state, a, 1]
@@ -128,6 +128,13 @@ def _write_rows(
         for pair in range(counts.first_pair[state], counts.first_pair[state + 1]):
             if not np.isnan(now.q[pair, k]):
                 out[row, counts.action[pair]] = now.q[pair, k]
+
+
+@kernel
+def _add_rows(values: Array, index: Array, sums: Array) -> None:
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            sums[index[row], column] += values[row, column]
 
 
 def _numbered(keys: Array) -> tuple[Array, Array]:
@@ -165,12 +172,18 @@ class _Table:
         self.logged = np.zeros((n_states, n_actions), bool)
         self.logged.flat[pairs] = True
         # What the logged actions' pscores leave is shared by the others.
-        pscore = np.nan_to_num(episodes.read(["pscore"])[0])
+        pscore = np.nan_to_num(episodes.pscore)
         self.behavior = np.zeros(self.logged.shape)
         self.behavior.flat[pairs] = np.bincount(pair, pscore) / np.bincount(pair)
         left = (1 - self.behavior.sum(axis=1, keepdims=True)).clip(0) * pscore.any()
         others = np.maximum((~self.logged).sum(axis=1, keepdims=True), 1)
         self.behavior += ~self.logged * left / others
+        # Q is written a step at a time, which is far quicker into rows that lie in that order.
+        order = np.concatenate(episodes.once(Episodes.rows_by_step))
+        self._state_by_step, self._fold_by_step = self.state[order], fold[order]
+        self._first_of_step = np.append(0, np.bincount(episodes.step).cumsum())
+        self.place_by_step = np.empty_like(order)
+        self.place_by_step[order] = np.arange(len(order))
         self._windows = self._reachable_windows()
 
     def _totals(self, index: Array, fold: Array, size: int, values: Array | None = None) -> Array:
@@ -195,20 +208,21 @@ class _Table:
         return windows
 
     def solve(self, probs: Array, trending: bool, out: Array | None = None) -> Array:
-        """V_0 as (episode, model), for a target's `probs` by state. `out` gets Q by row."""
+        """V_0 as (episode, model), for a target's `probs` by state. `out` gets Q, by step."""
         episodes, counts, models = self._episodes, self.counts, self._episodes.folds
         # (state, action, 2), followed by one more action that is the mean under the target.
         x = np.stack([probs, self.behavior], axis=2)
         x = np.concatenate([x, (x * probs[:, :, None]).sum(axis=1, keepdims=True)], axis=1)
         later, v, level = np.zeros((3, len(probs), models))
         now = _Step(np.zeros_like(counts.reward), v, level, np.zeros((models, 2)))
-        rows = episodes.once(Episodes.rows_by_step)
         for t, (low, high) in reversed(list(enumerate(self._windows))):
             seen = counts.visits if t == self._horizon - 1 else counts.departures
             _back_up(counts, seen, low, high, episodes.gamma, later, now.q)
             _average(counts, seen, x, low, high, trending, now)
-            if out is not None and t < len(rows):
-                _write_rows(counts, x, rows[t], self.state, episodes.fold, now, out)
+            if out is not None and t + 1 < len(self._first_of_step):
+                rows = slice(*self._first_of_step[t : t + 2])
+                state, fold = self._state_by_step[rows], self._fold_by_step[rows]
+                _write_rows(counts, x, state, fold, now, out[rows])
             later, now = now.v, now._replace(v=later)
         return later[self.state[episodes.first]]
 
@@ -234,11 +248,13 @@ class TableQ:
     def values(self, episodes: Episodes) -> QValues:
         table = episodes.once(self.counting)
         (probs,) = episodes.read([f"probs_{self.target}"])
-        visits = np.bincount(table.state)
-        by_state = np.column_stack([np.bincount(table.state, p) / visits for p in probs.T])
+        visits, by_state = np.bincount(table.state), np.zeros(table.logged.shape)
+        _add_rows(probs, table.state, by_state)
+        by_state /= visits[:, None]
         guessed = visits @ (by_state * ~table.logged).sum(axis=1) / len(probs)
         out = np.empty(probs.shape)
         start_values = table.solve(by_state, guessed > 0, out)
+        out = out.take(table.place_by_step, axis=0)
         variance, freedom = jackknifed(start_values)
         if guessed > 1e-3:
             # What the trend changes shows how much rests on the guesses.
