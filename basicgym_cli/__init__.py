@@ -15,7 +15,17 @@ from basicgym_cli.core.errors import (
 from basicgym_cli.core.versions import VERSION as __version__
 
 if TYPE_CHECKING:
-    from basicgym_cli.api import Dataset, Suite, evaluate, generate, load, load_suite
+    from basicgym_cli.api import (
+        Dataset,
+        Suite,
+        evaluate,
+        from_pandas,
+        generate,
+        load,
+        load_suite,
+        metrics,
+        value,
+    )
     from basicgym_cli.envs.basic.bases import BaseRewardFunction, BaseStateTransitionFunction
     from basicgym_cli.envs.gymnasium_api import BasicEnv
     from basicgym_cli.envs.simple import ArrayEnv, SimpleEnv
@@ -35,9 +45,12 @@ __all__ = [
     "UserCodeError",
     "__version__",
     "evaluate",
+    "from_pandas",
     "generate",
     "load",
     "load_suite",
+    "metrics",
+    "value",
 ]
 
 # Loaded on first use, so that `--help` and `inspect` start without Numba.

@@ -12,12 +12,83 @@ from basicgym_cli.dataset.store import Location
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import ArrayLike
+
+    from basicgym_cli.config.source import ConfigSource
+    from basicgym_cli.dataset.models import TrueValue
+    from basicgym_cli.numerics.arrays import Array
+    from basicgym_cli.ope.fitted import Fitted
+    from basicgym_cli.ope.oracle import Oracle
+    from basicgym_cli.ope.policy import DatasetPolicy
 
 Address = str | os.PathLike[str]
+ConfigLike = Address | Mapping[str, Any]
+Overrides = Mapping[str, Any] | Sequence[str]
+
+
+def _source(config: ConfigLike | None, overrides: Overrides = ()) -> "ConfigSource | None":
+    from basicgym_cli.config.source import ConfigSource
+
+    if overrides and config is None:
+        raise UsageError("`set` changes a config, so it goes with `config`")
+    return None if config is None else ConfigSource(config, overrides, needs_size=False)
 
 
 class Dataset(Reader):
     """A stored dataset. Rows are read when they are asked for."""
+
+    def with_targets(
+        self,
+        targets: Mapping[str, Any] | None = None,
+        *,
+        config: ConfigLike | None = None,
+        workers: int | None = None,
+    ) -> "Dataset":
+        """The dataset as if it had been generated with these targets too. No file changes.
+
+        A target is a policy as in a config, or a live model. Without `targets`, they are those of
+        `config`, which is also how your own env or behaviour is passed.
+        """
+        from basicgym_cli.execution.executor import Executor
+        from basicgym_cli.workflows.late_targets import with_targets
+
+        return with_targets([self], targets, _source(config), Executor(workers))[0][0]
+
+    def policy(self, name: str, config: ConfigLike | None = None) -> "DatasetPolicy":
+        """A target or the "behavior", with `probs`, `sample` and `log_prob` at any observations.
+
+        `config` is needed if the policy uses your code or files.
+        """
+        from basicgym_cli.ope.policy import DatasetPolicy
+        from basicgym_cli.workflows.late_targets import attached
+
+        return DatasetPolicy(name, attached(self, _source(config)).setup(name))
+
+    def fitted(self, target: str) -> "Fitted":
+        """The models' `q`, `v` and marginal `ratio` for a target, each with one value per row."""
+        from basicgym_cli.ope.fitted import fitted
+
+        return fitted(self, [target])[target]
+
+    def oracle(self, target: str, config: ConfigLike | None = None) -> "Oracle":
+        """On a table, a target's exact `q`, `v` and marginal `ratio`, each with one value per row.
+
+        `config` is needed if the env or a policy uses your code or files.
+        """
+        from basicgym_cli.ope.oracle import Oracle
+        from basicgym_cli.workflows.late_targets import attached
+
+        known = attached(self, _source(config))
+        known.rebuilt.require_env()
+        return Oracle(self, target, known.setup)
+
+    @property
+    def action_context(self) -> "Array | None":
+        """The vector behind each of BasicEnv's discrete actions, as (action, component)."""
+        import numpy as np
+
+        context = self.metadata.action_context
+        return None if context is None else np.array(context)
 
     def to_d3rlpy(self) -> Any:
         """A d3rlpy ReplayBuffer that holds every transition."""
@@ -26,12 +97,12 @@ class Dataset(Reader):
         return replay_buffer(self)
 
     def to_scope_rl(
-        self, targets: Sequence[str] | None = None, bandwidth: float = 1.0, discounted: bool = False
+        self, targets: Sequence[str] | None = None, bandwidth: float = 1.0, discounted: bool = True
     ) -> tuple[Any, Any]:
         """SCOPE-RL's `logged_dataset` and `input_dict`.
 
-        `bandwidth` is that of its kernel. `discounted` folds gamma into the rewards, which its
-        distributional estimators need when gamma is below 1.
+        `bandwidth` is that of its kernel. `discounted` folds gamma into the rewards, which
+        suits all of its estimators; only its value learners need the plain ones.
         """
         from basicgym_cli.interop.to_scope_rl import Options, dataset_inputs
 
@@ -70,7 +141,7 @@ class Suite(Sequence[Dataset]):
         return (Dataset(*member) for member in self._members)
 
     def to_scope_rl(
-        self, targets: Sequence[str] | None = None, bandwidth: float = 1.0, discounted: bool = False
+        self, targets: Sequence[str] | None = None, bandwidth: float = 1.0, discounted: bool = True
     ) -> tuple[Any, Any]:
         """SCOPE-RL's MultipleLoggedDataset and MultipleInputDict."""
         from basicgym_cli.interop.to_scope_rl import Options, suite_inputs
@@ -127,13 +198,79 @@ def generate(
 def evaluate(
     data: "Address | Dataset | Sequence[Dataset]",
     estimators: Sequence[Any] | Mapping[str, Any] | None = None,
+    *,
+    targets: Mapping[str, Any] | Sequence[str] | None = None,
+    config: ConfigLike | None = None,
+    set: Overrides = (),
+    pscore: str = "logged",
+    allow_uncovered: bool = False,
+    intervals: str = "supported",
+    workers: int | None = None,
 ) -> "pd.DataFrame":
-    """A row per dataset, target and estimator. `attrs` holds the `metrics` across them and `notes`.
+    """A row per dataset, target and estimator. `attrs` has `metrics`, `target_metrics` and `notes`.
 
     An estimator is one of our names, a reference such as "file.py:fn", or a function
-    `fn(dataset, target_name)`. Your own are scored beside ours, unless you name some of ours.
-    A dict gives your own their names.
-    """
-    from basicgym_cli.ope.evaluation import evaluate_all
+    `fn(dataset, target_name)` that returns an estimate or `(estimate, low, high)`. Your own are
+    scored beside ours, unless you name some of ours. A dict gives your own their names.
 
-    return evaluate_all(datasets_of(data), estimators).to_pandas()
+    `targets` lists some stored targets, or gives new policies or live models by name. Without it,
+    the targets are those of `config`, or else the stored ones. The rest is as in the command.
+    """
+    from basicgym_cli.execution.executor import Executor
+    from basicgym_cli.ope.estimation import Options
+    from basicgym_cli.ope.evaluation import Request
+    from basicgym_cli.ope.frames import estimates_frame
+
+    options = Options(pscore=pscore, allow_uncovered=allow_uncovered, intervals=intervals)
+    request = Request(estimators, options, targets, _source(config, set), Executor(workers))
+    return estimates_frame(request.evaluate(request.cases(datasets_of(data))))
+
+
+def metrics(estimates: "pd.DataFrame", by: str | Sequence[str] = ()) -> "pd.DataFrame":
+    """Bias, RMSE, coverage and more, from `evaluate`'s rows or any selection of them.
+
+    There is a row per setting, estimator and value of the columns `by`. Naming a swept column
+    pools the settings over the others. Unless `by` has "target", the targets are pooled.
+    """
+    from basicgym_cli.ope.frames import metrics_frame
+
+    return metrics_frame(estimates, by)
+
+
+def value(
+    config: ConfigLike, policy: Any = None, *, set: Overrides = (), workers: int | None = None
+) -> "TrueValue":
+    """A policy's true `value` in a config's env, with `stderr`, `quantiles` and any `score`.
+
+    `policy` is written as in a config, or is a live d3rlpy or Stable-Baselines3 model, which acts
+    greedily, or names one of the config's targets. The default is the config's behaviour.
+    """
+    from basicgym_cli.config.source import ConfigSource
+    from basicgym_cli.execution.executor import Executor
+    from basicgym_cli.workflows.value import policy_value
+
+    return policy_value(ConfigSource(config, set, needs_size=False), policy, Executor(workers))
+
+
+def from_pandas(
+    frame: "pd.DataFrame",
+    out: Address,
+    *,
+    n_actions: int | None = None,
+    action_low: "ArrayLike | None" = None,
+    action_high: "ArrayLike | None" = None,
+    gamma: float = 1.0,
+    n_states: int | None = None,
+    force: bool = False,
+) -> Dataset:
+    """Store real logs, given in a dataset's columns, so that the estimators can run on them.
+
+    Give `n_actions`, or the bounds of continuous actions. `n_states` is the number of values of a
+    whole-number `obs`, if the logs may lack the highest. docs/ope.md lists the columns.
+    """
+    from basicgym_cli.interop.from_pandas import read_frame
+    from basicgym_cli.workflows.imported import publish
+
+    logs = read_frame(frame, n_actions, (action_low, action_high), n_states)
+    publish(logs, gamma, Location.of(out), force)
+    return Dataset(out)

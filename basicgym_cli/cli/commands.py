@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from basicgym_cli.cli import making, reading, starting
+from basicgym_cli.cli import evaluating, making, reading, starting
 from basicgym_cli.cli.terminal import reserve_stdout, show, tell
 from basicgym_cli.core.errors import BasicGymError, UserCodeError
 from basicgym_cli.core.versions import VERSION
@@ -63,8 +63,9 @@ for _name, _command in {
     "inspect": reading.inspect,
     "verify": reading.verify,
     "lock": making.lock,
-    "evaluate": reading.evaluate,
-    "report": reading.report,
+    "value": evaluating.value,
+    "evaluate": evaluating.evaluate,
+    "report": evaluating.report,
     "export": reading.export,
     "list": starting.list_all,
     "schema": starting.schema,

@@ -1,11 +1,10 @@
 """The commands that start from a dataset."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from basicgym_cli.cli.options import AsJson, DatasetPath, Force, Overrides, Workers
+from basicgym_cli.cli.options import AsJson, DatasetPath, Overrides, Workers
 from basicgym_cli.cli.terminal import TerminalProgress, show, show_json, table, tell
 from basicgym_cli.core.addresses import local_path, without_home
 from basicgym_cli.core.errors import DatasetError, UsageError, require
@@ -25,13 +24,21 @@ def inspect(path: DatasetPath, as_json: AsJson = False) -> None:
     top = read_top(location)
     document = top.document
     if isinstance(top, Manifest):
-        parts = [tables.overview(top), tables.true_values(top)]
+        parts = [tables.overview(top), tables.members(top), tables.true_values(top)]
     else:
         manifests = {member.name: read_manifest(member) for member, _ in members(location)}
         for entry in document["datasets"]:
             entry |= {
                 key: manifests[entry["name"]].document[key]
-                for key in ("spaces", "summary", "true_values", "coverage", "findings")
+                for key in (
+                    "spaces",
+                    "summary",
+                    "true_values",
+                    "coverage",
+                    "findings",
+                    "references",
+                    "solved",
+                )
                 if key in manifests[entry["name"]].document
             }
         parts = [tables.shared_overview(list(manifests.values())), tables.suite_overview(manifests)]
@@ -87,68 +94,6 @@ def verify(
     if problems:
         tell(f"error: {location} failed verification: {problems[0]}")
         raise typer.Exit(1)
-
-
-def evaluate(
-    path: DatasetPath,
-    estimators: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--estimator",
-            metavar="NAME_OR_REF",
-            help="tis, pdis, sntis, snpdis, dm, dr, sndr, or your own file.py:fn; "
-            "repeatable. [default: all seven]",
-        ),
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Score off-policy estimators against the true values.
-
-    Example: basicgym evaluate datasets/ope_benchmark --estimator dr --estimator mine.py:fn
-    """
-    from basicgym_cli.api import datasets_of
-    from basicgym_cli.ope.evaluation import evaluate_all
-
-    evaluation = evaluate_all(datasets_of(path), estimators)
-    for note in evaluation.notes:
-        tell(f"note: {note}")
-    if as_json:
-        show_json(
-            {
-                "estimates": evaluation.estimates,
-                "metrics": evaluation.metrics,
-                "notes": evaluation.notes,
-            }
-        )
-    else:
-        show(
-            "\n\n".join(
-                f"{title}\n{table(rows)}"
-                for title, rows in tables.evaluation(evaluation.estimates, evaluation.metrics)
-            )
-        )
-
-
-def report(
-    path: DatasetPath,
-    out: Annotated[
-        str | None,
-        typer.Option("--out", "-o", metavar="FILE", help="[default: <dataset name>.html]"),
-    ] = None,
-    force: Force = False,
-) -> None:
-    """Write one HTML page that needs no network.
-
-    Example: basicgym report datasets/racetrack -o racetrack.html
-    """
-    for module in ("matplotlib", "jinja2"):
-        require(module, "report")
-    from basicgym_cli.api import load_any
-    from basicgym_cli.report.page import write_report
-
-    data = load_any(path)
-    file = local_path(out) if out else Path(f"{data.location.name}.html")
-    show(str(write_report(data, file, force)))
 
 
 def export(

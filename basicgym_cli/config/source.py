@@ -26,6 +26,7 @@ from basicgym_cli.core.errors import (
     UserCodeError,
     under,
 )
+from basicgym_cli.policies.params import PolicyParams
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Sequence[str]
@@ -88,7 +89,10 @@ def _assignments(overrides: Overrides) -> Iterator[tuple[str, Any]]:
 class ConfigSource:
     """A config file or mapping with its overrides. `mask(text)` takes its secrets out of a text."""
 
-    def __init__(self, config: ConfigLike, overrides: Overrides = ()) -> None:
+    def __init__(
+        self, config: ConfigLike, overrides: Overrides = (), needs_size: bool = True
+    ) -> None:
+        """Without `needs_size`, for work that logs nothing, `episodes` may be left out."""
         self._lines: dict[Key, int] = {}
         self._overridden: list[str] = []
         self.mask = Mask()
@@ -103,6 +107,8 @@ class ConfigSource:
                 f"{self.name}, line 1: expected keys and values, at least `episodes` and `env`"
             )
         data = {k: v for k, v in data.items() if not str(k).startswith(("_", "x-"))}  # anchors
+        if not needs_size and "transitions" not in data:
+            data.setdefault("episodes", 1)
         self._sweep = data.pop("sweep", None) or {}
         self._named: dict[str, dict[str, Any]] = {}
         self._building = ""  # the variant that an error would be in
@@ -228,3 +234,9 @@ class ConfigSource:
                 error.frames = self.mask(error.frames)
             error.args = (": ".join(filter(None, parts)),)
             raise
+
+
+def parse_targets(targets: Mapping[str, Any]) -> dict[str, PolicyParams]:
+    """Policies by name that come from Python, read as a config's `targets` are."""
+    config = {"env": "BasicEnv", "targets": targets}  # their keys do not depend on the env
+    return ConfigSource(config, needs_size=False).variants[0].config.targets

@@ -64,6 +64,7 @@ class EnvSpec:
     expected_reward: Literal["exact", "nominal"] | None = "exact"
     has_info: bool = False  # its starts and steps come with `info`
     masked: bool = False  # they come with a `mask` of the legal actions
+    action_context: Array | None = None  # (action, component): what each discrete action means
     mdp: FiniteMdp | None = None
     track: tuple[str, ...] | None = None  # a grid to draw visits on, a digit per cell, from y = 0
 

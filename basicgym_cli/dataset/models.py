@@ -12,6 +12,7 @@ from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.types import Json
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]  # so never outside its folder
+IMPORTED = "from_pandas"  # stands for the env and the policies of logs that were made elsewhere
 
 
 class Stored(BaseModel):
@@ -68,6 +69,7 @@ class TrueValue(Stored):
     # Of the discounted return with its reward noise, at the levels 0.005, 0.015, ..., 0.995.
     quantiles: list[float] | None = None
     quantile_episodes: int | None = None  # that they rest on, unless they are exact
+    score: float | None = None  # only `value` gives it, and only with references
 
 
 class Reference(Stored):
@@ -181,6 +183,7 @@ class Manifest(Document):
     columns: list[Column]
     families: dict[str, Family]  # of `behavior` and each target
     track: list[str] | None = None
+    action_context: list[list[float]] | None = None  # BasicEnv's vector for each discrete action
     info_columns: dict[str, str]
     piece_episodes: int
     files: list[Part]
@@ -201,11 +204,15 @@ class Manifest(Document):
             raise ValueError(f"its config lacks {min(missing)!r}")
         return self
 
-    def without_truth(self) -> "Manifest":
-        """What a user's estimator may see."""
-        blind = self.model_copy(update={"true_values": {}})
-        blind._document = None
-        return blind
+    def updated(self, **changes: Any) -> "Manifest":
+        """A copy for memory alone, whose `document` shows the changes too."""
+        changed = self.model_copy(update=changes)
+        changed._document = None
+        return changed
+
+    @property
+    def is_imported(self) -> bool:
+        return bool(self.config["env"] == {"id": IMPORTED})
 
     @property
     def gamma(self) -> float:

@@ -16,10 +16,12 @@ from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.core.errors import UsageError, nearest
 from basicgym_cli.core.spaces import NULL, observation_fields, restore
 from basicgym_cli.core.types import Json
+from basicgym_cli.dataset.added import AddedColumns
 from basicgym_cli.dataset.checked_file import CheckedFile
 from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array
 from basicgym_cli.dataset.info import schema_from_json
 from basicgym_cli.dataset.manifest import read_manifest
+from basicgym_cli.dataset.models import Manifest
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.numerics.arrays import Array
 
@@ -56,6 +58,9 @@ class Reader:
         self.manifest = self.metadata.document  # the same, as plain JSON
         self.swept = swept or {}
         self.fields = {field.name: field for field in self.metadata.fields}
+        self.is_blind = False  # it has no true values, and may compute none
+        self.attached: Any = None  # see workflows/late_targets.py
+        self._added: tuple[AddedColumns, ...] = ()
         self._chosen: Array | None = None
         self._files = [CheckedFile(self.location, part) for part in self.metadata.files]
 
@@ -102,6 +107,26 @@ class Reader:
         family = self.metadata.families[target]
         stored = {name: arrays[f"{name}_{target}"].T for name in family.parameters}
         return restore(family, self.actions, stored)
+
+    def described_by(self, metadata: Manifest, added: AddedColumns | None = None) -> Self:
+        """The same rows under another manifest, which lists any `added` columns among its own."""
+        view = copy.copy(self)
+        view.metadata, view.manifest = metadata, metadata.document
+        view.fields = {field.name: field for field in metadata.fields}
+        view._added += (added,) if added else ()
+        return view
+
+    def without_truth(self) -> Self:
+        """What a user's estimator may see. A score would give the references away."""
+        summary = self.metadata.summary
+        members = {n: one.model_copy(update={"score": None}) for n, one in summary.members.items()}
+        summary = summary.model_copy(update={"score": None, "members": members})
+        blind = self.described_by(
+            self.metadata.updated(true_values={}, references=None, summary=summary)
+        )
+        del blind.manifest["true_values"]
+        blind.is_blind = True
+        return blind
 
     def select(self, episodes: int | slice | Iterable[int]) -> Self:
         """These episodes, by their numbers, in stored order. Nothing is read yet."""
@@ -173,11 +198,22 @@ class Reader:
             return table.filter(np.isin(episode, nearby))
         return table
 
+    def _read_with_added(self, group: _RowGroup, columns: list[str] | None) -> pa.Table:
+        if columns is None:
+            columns = self._columns_of([*self.fields, *self.metadata.info_columns])
+        added = {name for own in self._added for name in own.names}
+        stored = dict.fromkeys(["episode", "step", *(c for c in columns if c not in added)])
+        table = self._read(group, list(stored))
+        for own in self._added:
+            table = own.joined(table, columns)
+        return table.select(columns)
+
     def map_tables(
         self, work: Callable[[pa.Table], T], columns: list[str] | None = None
     ) -> Iterator[T]:
         """`work` on each row group, on all cores, in order and with bounded memory."""
-        return self._map(lambda group: work(self._read(group, columns)), self._row_groups())
+        read = self._read_with_added if self._added else self._read
+        return self._map(lambda group: work(read(group, columns)), self._row_groups())
 
     def _map(self, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         is_small = self.metadata.rows < _SMALL_ROWS  # threads would take longer to start

@@ -4,9 +4,9 @@
   `done` starts there. The padding absorbs: weight 1, reward 0, Q 0.
 - It multiplies the columns of a continuous pscore, and normalises its kernel for one dimension
   only. So the first column holds the joint density times the missing factor, and the others 1.
-- It casts continuous actions to int, and multiplies pscores until they underflow.
-- Its distributional estimators alone discount once too often. Only `discounted` rewards, with gamma
-  1, suit those; its marginal estimators need the plain ones.
+- Its distributional estimators discount once too often, and its `drl` never. So the discount is
+  folded into the rewards and the values, and its gamma is 1.
+- Its state-marginal estimators leave out the ratio of the action, so their weight includes it.
 """
 
 import math
@@ -19,67 +19,51 @@ import numpy as np
 
 from basicgym_cli.core import features
 from basicgym_cli.core.errors import UsageError, nearest, require
+from basicgym_cli.core.spaces import NULL, Field
 from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.reader import Reader
+from basicgym_cli.interop.scope_rl_arrays import KeepsFloats, probability_type, true_returns
 from basicgym_cli.numerics.arrays import Array
-from basicgym_cli.ope.action_moments import centred_cdf
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.evaluation import setting_names
-from basicgym_cli.ope.fitted import fitted
+from basicgym_cli.ope.fitted import Fitted, fitted
+from basicgym_cli.policies.distributions.normal import centred_cdf
+
+_MOST_ONE_HOT = 1024
 
 
 class Options(NamedTuple):
+    """As `Dataset.to_scope_rl` takes them."""
+
     targets: Sequence[str] | None
     bandwidth: float
     discounted: bool
 
 
-class _KeepsFloats(np.ndarray[Any, Any]):
-    """Answers `astype(int)` with its values unchanged."""
-
-    def astype(self, dtype: Any, *args: Any, **kwargs: Any) -> Any:
-        plain = np.asarray(self)
-        return plain.copy() if dtype is int else plain.astype(dtype, *args, **kwargs)
-
-
 def _chosen_targets(dataset: Reader, targets: Sequence[str] | None) -> list[str]:
-    config = dataset.manifest["config"]
-    names = (
-        [targets]
-        if isinstance(targets, str)
-        else list(config["targets"] if targets is None else targets)
-    )
-    if dataset.fields["pscore"].dtype == "null":
+    metadata, advice = dataset.metadata, "Leave it out with targets=[...]"
+    names = [targets] if isinstance(targets, str) else targets
+    if dataset.fields["pscore"].dtype == NULL:
+        cause = "unknown" if metadata.is_imported else "deterministic"
         raise UsageError(
-            "the behaviour is deterministic, so there is no pscore for SCOPE-RL to weigh by"
+            f"the behaviour is {cause}, so there is no pscore for SCOPE-RL to weigh by"
         )
-    if config["gamma"] == 0:
-        raise UsageError("SCOPE-RL divides by gamma, so it cannot take gamma 0")
-    for name in names:
-        if name not in config["targets"]:
-            raise UsageError(f"there is no target {name!r}. {nearest(name, config['targets'])}")
-        coverage, advice = dataset.manifest["coverage"][name], "Leave it out with targets=[...]"
-        if not dataset.actions.discrete and config["targets"][name]["type"] != "greedy":
+    for name in (names := list(metadata.targets if names is None else names)):
+        if name not in metadata.targets:
+            raise UsageError(f"there is no target {name!r}. {nearest(name, metadata.targets)}")
+        family, coverage = metadata.families[name], metadata.coverage[name]
+        if not dataset.actions.discrete and family.has_pscore:
             raise UsageError(
                 f"SCOPE-RL cannot value the stochastic continuous target {name!r}; "
                 f"basicgym's evaluate can. {advice}"
             )
-        if not coverage["covered"]:
+        if not family.parameters:
+            raise UsageError(f"SCOPE-RL needs the columns probs_{name}_0 and on. {advice}")
+        if not coverage.covered:
             raise UsageError(
-                f"the behaviour does not cover the target {name!r}: {coverage['reason']}. {advice}"
+                f"the behaviour does not cover the target {name!r}: {coverage.reason}. {advice}"
             )
     return names
-
-
-def _wide_enough(pscore: Array, steps: int) -> type:
-    """The float type in which a whole episode's product of pscores is still a number."""
-    extent = np.abs(np.log(pscore).reshape(-1, steps).cumsum(axis=1)).max()
-    for dtype in (np.float64, np.longdouble):
-        if extent < 0.8 * -np.log(np.finfo(dtype).tiny):
-            return dtype
-    raise UsageError(
-        "SCOPE-RL's weights would underflow on episodes this long; basicgym's evaluate does not"
-    )
 
 
 def _warn_of_lost_kernel(dataset: Reader, name: str, center: Array, bandwidth: float) -> None:
@@ -95,90 +79,123 @@ def _warn_of_lost_kernel(dataset: Reader, name: str, center: Array, bandwidth: f
             f"kernel around target {name!r} lies outside the "
             "action bounds, so its tis and pdis shrink towards 0; "
             "lower the bandwidth or self-normalise",
-            stacklevel=5,
+            stacklevel=6,
         )
+
+
+def _states(fields: Sequence[Field], arrays: Sequence[Array]) -> Array:
+    """Vectors. A Discrete with many values becomes its binary digits, as one-hot rows are huge."""
+    parts = []
+    for field, array in zip(fields, arrays, strict=True):
+        if field.categories and len(field.categories) > _MOST_ONE_HOT:
+            digits = np.arange((len(field.categories) - 1).bit_length())
+            parts.append((array[:, None].astype(np.int64) - field.categories.start) >> digits & 1)
+        else:
+            parts.append(features.vector([field], [array]))
+    return np.hstack(parts, dtype=np.float32)
+
+
+class _Conversion:
+    """One dataset, with each episode padded to `steps` rows."""
+
+    def __init__(self, dataset: Reader, options: Options, steps: int) -> None:
+        self.dataset, self.options, self.steps = dataset, options, steps
+        self.episodes = episodes = Episodes(dataset)
+        self.count, self.actions = len(episodes.lengths), dataset.actions
+        self.position = np.arange(self.count).repeat(episodes.lengths) * steps + episodes.step
+        self.scale = episodes.discount if options.discounted else np.ones(len(self.position))
+        self.reward = self.padded(self.scale * episodes.reward)
+        (self.pscore,) = episodes.read(["pscore"])
+        peak = 1 if self.actions.discrete else 1 / math.sqrt(2 * math.pi * options.bandwidth**2)
+        self.joint = self.padded(self.pscore / peak ** (self.actions.size - 1), peak)
+        self.probabilities = probability_type(self.joint, steps)
+
+    def padded(self, values: Array, padding: Any = 0, dtype: type | None = None) -> Array:
+        out = np.empty((self.count * self.steps, *values.shape[1:]), dtype or values.dtype)
+        out[:] = padding
+        out[self.position] = values
+        return out
+
+    def logged(self) -> Json:
+        episodes, actions, steps, size = self.episodes, self.actions, self.steps, len(self.joint)
+        fields = self.dataset.obs_fields
+        following = episodes.read([f"next_{field.name}" for field in fields])
+        final = _states(fields, [part[episodes.last] for part in following])
+        state = self.padded(_states(fields, episodes.obs), final.repeat(steps, axis=0))
+        if actions.discrete:
+            action, pscore = self.padded(episodes.action, 0, np.int64), self.joint
+        else:
+            action = self.padded(episodes.action, 0, np.float64).view(KeepsFloats)
+            pscore = np.column_stack([self.joint, np.ones((size, actions.size - 1))])
+        return {
+            "size": size,
+            "n_trajectories": self.count,
+            "step_per_trajectory": steps,
+            "action_type": "discrete" if actions.discrete else "continuous",
+            "n_actions": actions.size if actions.discrete else None,
+            "action_dim": None if actions.discrete else actions.size,
+            "state_dim": state.shape[1],
+            **dict.fromkeys(["action_keys", "action_meaning", "state_keys", "info"]),
+            "state": state,
+            "action": action,
+            "reward": self.reward,
+            "pscore": pscore.view(self.probabilities),
+            "done": self.padded(np.zeros(len(self.position)), 1),
+            "terminal": (np.arange(size) % steps == steps - 1).astype(np.float64),
+        }
+
+    def _marginal_weights(self, name: str, values: Fitted) -> list[Array | None]:
+        """By state, and by state and action. None where `evaluate` has none either."""
+        try:
+            ratios = [values.ratio, values.ratio]
+        except UsageError:
+            return [None, None]
+        if self.actions.discrete:
+            ratios[0] = values.state_ratio * self.episodes.read([f"pscore_{name}"])[0] / self.pscore
+        # An episode that has ended keeps its last weight, so that each step's mean stays 1.
+        return [self.padded(own, own[self.episodes.last].repeat(self.steps)) for own in ratios]
+
+    def inputs(self, name: str, values: Fitted) -> Json:
+        episodes, actions, options = self.episodes, self.actions, self.options
+        probs, center = None, None
+        by_state, by_state_and_action = self._marginal_weights(name, values)
+        if actions.discrete:
+            (probs,) = episodes.read([f"probs_{name}"])
+            probs = self.padded(probs, np.arange(actions.size) == 0).view(self.probabilities)
+        else:
+            (center,) = episodes.read([f"center_{name}"])
+            _warn_of_lost_kernel(self.dataset, name, center, options.bandwidth)
+            center = self.padded(center, 0, np.float64)
+        q = values.all_actions
+        q = np.column_stack([values.q, values.v]) if q is None else q
+        truth = self.dataset.metadata.true_values.get(name)
+        returns = self.reward.reshape(-1, self.steps).sum(axis=1)
+        return {
+            "evaluation_policy_action_dist": probs,
+            "evaluation_policy_action": center,
+            "state_action_value_prediction": self.padded(self.scale[:, None] * q),
+            "initial_state_value_prediction": values.v[episodes.first],
+            "state_marginal_importance_weight": by_state,
+            "state_action_marginal_importance_weight": by_state_and_action,
+            "on_policy_policy_value": true_returns(truth, returns) if truth else None,
+            "gamma": 1.0 if options.discounted else self.dataset.metadata.gamma,
+            "evaluation_policy": name,
+        }
 
 
 def _convert(dataset: Reader, options: Options, steps: int, label: Json) -> tuple[Json, Json]:
-    targets, bandwidth, discounted = options
-    names, actions = _chosen_targets(dataset, targets), dataset.actions
-    if not bandwidth > 0:
+    names = _chosen_targets(dataset, options.targets)
+    if not options.bandwidth > 0:
         raise UsageError("bandwidth must be above 0")
-    episodes = Episodes(dataset)
-    count, (pscore,) = len(episodes.lengths), episodes.read(["pscore"])
-    position = np.arange(count).repeat(episodes.lengths) * steps + episodes.step
-
-    scale = episodes.discount if discounted else np.ones(len(position))
-
-    def padded(values: Array, padding: Any = 0, dtype: type | None = None) -> Array:
-        out = np.empty((count * steps, *values.shape[1:]), dtype or values.dtype)
-        out[:] = padding
-        out[position] = values
-        return out
-
-    fields = dataset.obs_fields
-    final = features.vector(
-        fields, [part[episodes.last] for part in episodes.read([f"next_{f.name}" for f in fields])]
-    )
-    state = padded(features.vector(fields, episodes.obs), final.repeat(steps, axis=0))
-    if actions.discrete:
-        joint = padded(pscore, 1)
-        wide = _wide_enough(joint, steps)
-        action, pscore = padded(episodes.action, 0, np.int64), joint.astype(wide, copy=False)
-    else:
-        peak = 1 / math.sqrt(2 * math.pi * bandwidth**2)
-        joint = padded(pscore / peak ** (actions.size - 1), peak)
-        wide = _wide_enough(joint, steps)
-        pscore = np.ones((len(joint), actions.size), wide)
-        pscore[:, 0] = joint
-        action = padded(episodes.action, 0, np.float64).view(_KeepsFloats)
-    logged = {
-        "size": count * steps,
-        "n_trajectories": count,
-        "step_per_trajectory": steps,
-        "action_type": "discrete" if actions.discrete else "continuous",
-        "n_actions": actions.size if actions.discrete else None,
-        "action_dim": None if actions.discrete else actions.size,
-        "state_dim": state.shape[1],
-        **dict.fromkeys(["action_keys", "action_meaning", "state_keys", "info"]),
-        "state": state,
-        "action": action,
-        "reward": padded(scale * episodes.reward),
-        "pscore": pscore,
-        "done": padded(np.zeros(len(position)), 1),
-        "terminal": (np.arange(count * steps) % steps == steps - 1).astype(np.float64),
-        **label,
-    }
-    inputs = {}
-    for name, values in fitted(dataset, names).items():
-        truth = dataset.manifest.get("true_values", {}).get(name)
-        (policy,) = episodes.read([f"{'probs' if actions.discrete else 'center'}_{name}"])
-        if not actions.discrete:
-            _warn_of_lost_kernel(dataset, name, policy, bandwidth)
-        q = (
-            np.column_stack([values.q, values.v])
-            if values.all_actions is None
-            else values.all_actions
-        )
-        inputs[name] = {
-            "evaluation_policy_action_dist": padded(policy, np.arange(actions.size) == 0, wide)
-            if actions.discrete
-            else None,
-            "evaluation_policy_action": None if actions.discrete else padded(policy, 0, np.float64),
-            "state_action_value_prediction": padded(scale[:, None] * q),
-            "initial_state_value_prediction": values.v[episodes.first],
-            "state_marginal_importance_weight": None,
-            "state_action_marginal_importance_weight": None,
-            "on_policy_policy_value": truth and np.array([truth["value"]]),
-            "gamma": 1.0 if discounted else float(episodes.gamma),
-            "evaluation_policy": name,
-            **label,
-        }
-    return logged, inputs
+    if dataset.metadata.gamma == 0 and not options.discounted:
+        raise UsageError("SCOPE-RL divides by gamma, so gamma 0 needs discounted=True")
+    conversion, models = _Conversion(dataset, options, steps), fitted(dataset, names)
+    inputs = {name: conversion.inputs(name, values) | label for name, values in models.items()}
+    return conversion.logged() | label, inputs
 
 
 def _padded_length(datasets: Sequence[Reader]) -> int:
-    return int(max(dataset.manifest["summary"]["length"]["max"] for dataset in datasets)) + 1
+    return int(max(dataset.metadata.summary.length.max for dataset in datasets)) + 1
 
 
 def dataset_inputs(dataset: Reader, options: Options) -> tuple[Json, Json]:

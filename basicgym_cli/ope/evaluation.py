@@ -1,44 +1,55 @@
 """Estimates and metrics for datasets, by our estimators and the user's."""
 
-import copy
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
+from basicgym_cli.config.source import ConfigSource
 from basicgym_cli.config.sweep import folder_names
-from basicgym_cli.core.errors import UsageError, blaming, nearest
+from basicgym_cli.core.errors import UsageError, UserCodeError, blaming, nearest
 from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.models import json_hash
 from basicgym_cli.dataset.reader import Reader
+from basicgym_cli.execution.executor import Executor
 from basicgym_cli.ope.estimation import Options, estimate
 from basicgym_cli.ope.estimators import NAMES
 from basicgym_cli.ope.intervals import Estimate
-from basicgym_cli.ope.metrics import metrics
+from basicgym_cli.ope.metrics import comparable, metrics, scorable
+from basicgym_cli.ope.records import EstimateRow, MetricRow, grouped
 from basicgym_cli.usercode.loader import Loader, name_of
 from basicgym_cli.usercode.results import numbers
+from basicgym_cli.workflows.late_targets import with_targets
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-UserEstimator = Callable[[Any, str], float]
+UserEstimator = Callable[[Any, str], Any]
 Estimators = Sequence[Any] | Mapping[str, Any] | None
-_COLUMNS = ("dataset", "target", "estimator", "estimate", "ci_low", "ci_high", "true_value")
+
+
+class Case(NamedTuple):
+    """A dataset, and those of its targets that are to be valued."""
+
+    dataset: Reader
+    targets: Sequence[str]
 
 
 @dataclass
 class Evaluation:
-    estimates: list[Json] = field(default_factory=list)
-    metrics: list[Json] = field(default_factory=list)
+    """`metrics` has a row per setting and estimator, and `target_metrics` also per target."""
+
+    estimates: list[EstimateRow] = field(default_factory=list)
+    metrics: list[MetricRow] = field(default_factory=list)
+    target_metrics: list[MetricRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        frame = pd.DataFrame(self.estimates or {name: [] for name in _COLUMNS})
-        frame.attrs = {"metrics": self.metrics, "notes": self.notes}
-        return frame
+    def as_json(self) -> Json:
+        return {
+            "estimates": [row.as_json() for row in self.estimates],
+            "metrics": [row.as_json() for row in self.metrics],
+            "target_metrics": [row.as_json() for row in self.target_metrics],
+            "notes": self.notes,
+        }
 
 
 def _labelled(estimators: Any) -> Iterable[tuple[str | None, Any]]:
@@ -68,79 +79,161 @@ def _choose(estimators: Estimators) -> tuple[list[str], dict[str, UserEstimator]
     return list(dict.fromkeys(ours or NAMES)), theirs
 
 
+def _setting_key(dataset: Reader) -> str:
+    metadata = dataset.metadata
+    config = metadata.config | {"seed": 0, "output": 0}
+    share = dataset.n_episodes / metadata.episodes  # a smaller selection is another experiment
+    return json_hash(
+        [config, metadata.sources, metadata.setting_hash, share, dataset.swept | {"seed": 0}]
+    )
+
+
+def _numbered(names: Iterable[str]) -> list[str]:
+    """With a number after each repeat."""
+    uses, result = Counter[str](), []
+    for name in names:
+        result.append(f"{name}_{uses[name]}" if uses[name] else name)
+        uses[name] += 1
+    return result
+
+
 def setting_names(datasets: Sequence[Reader]) -> list[str]:
     """Datasets that differ in their seed alone share a setting."""
-    names: dict[str, str] = {}
-    keys = [
-        json_hash([d.manifest["config"] | {"seed": 0, "output": 0}, d.manifest["sources"]])
-        + d.metadata.setting_hash
-        for d in datasets
-    ]
-    is_one_setting = len(set(keys)) == 1
-    for key, dataset in zip(keys, datasets, strict=True):
-        if key not in names:
-            swept = {name: value for name, value in dataset.swept.items() if name != "seed"}
-            unswept = "all" if is_one_setting else dataset.location.name
-            name = folder_names([swept])[0] if swept else unswept
-            names[key] = f"{name}_{len(names)}" if name in names.values() else name
-    return [names[key] for key in keys]
+    settings, names = grouped(datasets, _setting_key), []
+    for first, *_ in settings.values():
+        swept = {name: value for name, value in first.swept.items() if name != "seed"}
+        unswept = "all" if len(settings) == 1 else first.location.name
+        names.append(folder_names([swept])[0] if swept else unswept)
+    by_key = dict(zip(settings, _numbered(names), strict=True))
+    return [by_key[_setting_key(dataset)] for dataset in datasets]
 
 
 def _ask_user(name: str, function: UserEstimator, dataset: Reader, target: str) -> Estimate:
-    blind = copy.copy(dataset)
-    blind.manifest = copy.deepcopy(
-        {key: value for key, value in dataset.manifest.items() if key != "true_values"}
-    )
-    blind.metadata = dataset.metadata.without_truth()
     who = f"the estimator {name}, on {dataset.location.name} and target {target},"
     with blaming(who):
-        result = function(blind, target)
-    return Estimate(float(numbers(who, result, ())))
+        result = function(dataset.without_truth(), target)
+    is_triple = isinstance(result, tuple | list) or getattr(result, "shape", ()) == (3,)
+    if not (is_triple and len(result) == 3):
+        return Estimate(float(numbers(who, result, ())))
+    value, low, high = (math.nan if x is None else float(numbers(who, x, ())) for x in result)
+    if low > high:
+        raise UserCodeError(f"{who} returned {value, low, high}, not (estimate, low, high)")
+    if not math.isfinite(value + low + high):
+        return Estimate(value, why_no_interval="the estimator withheld it")
+    return Estimate(value, low, high)
 
 
 def _evaluate_one(
-    dataset: Reader, ours: list[str], theirs: dict[str, UserEstimator], notes: list[str]
-) -> list[Json]:
-    manifest, rows = dataset.manifest, []
-    for target, found in estimate(dataset, manifest["config"]["targets"], Options(ours)).items():
+    case: Case, options: Options, theirs: dict[str, UserEstimator], notes: list[str]
+) -> list[EstimateRow]:
+    dataset, rows = case.dataset, []
+    truths = dataset.metadata.true_values
+    for target, found in estimate(dataset, case.targets, options).items():
         notes += found.notes
-        own = {
-            name: _ask_user(name, function, dataset, target) for name, function in theirs.items()
-        }
-        truth = manifest["true_values"][target]
+        own = {name: _ask_user(name, one, dataset, target) for name, one in theirs.items()}
+        truth, behavior = truths.get(target), truths.get("behavior")
         for name, result in (found.estimates | own).items():
-            values = [
-                result.value if math.isfinite(result.value) else None,
-                result.low,
-                result.high,
-            ]
-            if values[0] is None and name in own:
+            is_defined = math.isfinite(result.value)
+            if name in own and not is_defined:
                 notes.append(f"target {target}: {name} is left out where it is not finite")
-            cells = [dataset.location.name, target, name, *values, truth["value"]]
             rows.append(
-                dict(zip(_COLUMNS, cells, strict=True))
-                | {
-                    "true_stderr": truth["stderr"],
-                }
-                | {"effective_sample_size": found.effective_sample_size}
-                | {"behavior_value": manifest["true_values"]["behavior"]["value"]}
+                EstimateRow(
+                    dataset=dataset.location.name,
+                    target=target,
+                    estimator=name,
+                    estimate=result.value if is_defined else None,
+                    ci_low=result.low,
+                    ci_high=result.high,
+                    true_value=truth.value if truth else None,
+                    true_stderr=truth.stderr if truth else None,
+                    effective_sample_size=found.effective_sample_size,
+                    behavior_value=behavior.value if behavior else None,
+                    why_no_interval=result.why_no_interval,
+                    swept=dataset.swept,
+                )
             )
     return rows
 
 
-def evaluate_all(datasets: Sequence[Reader], estimators: Estimators = None) -> Evaluation:
-    ours, theirs = _choose(estimators)
-    if not any(dataset.manifest["config"]["targets"] for dataset in datasets):
+def _left_out_of_pool(rows: Sequence[EstimateRow]) -> list[str]:
+    """A note, if the pooled metrics of one setting cannot use all of its estimates."""
+    usable = scorable(rows)
+    dropped = Counter(row.target for row in usable) - Counter(r.target for r in comparable(usable))
+    if len({row.target for row in usable}) < 2 or not dropped:
+        return []
+    return [f"the pooled metrics leave out {', '.join(dropped)} where some estimator has no value"]
+
+
+def _evaluate_all(
+    cases: Sequence[Case], options: Options, theirs: dict[str, UserEstimator]
+) -> Evaluation:
+    if not any(case.targets for case in cases):
         raise UsageError(
-            "there is nothing to evaluate: add `targets` to the config and generate again"
+            "there is nothing to evaluate: give `targets` in the config, and generate again or "
+            "pass it with --config; in Python, pass targets={name: policy}"
         )
+    datasets = [case.dataset for case in cases]
     if not all(dataset.n_episodes for dataset in datasets):
         raise UsageError("the selection holds no episode")
-    result = Evaluation()
-    for dataset, setting in zip(datasets, setting_names(datasets), strict=True):
-        notes = list(map(str, dataset.metadata.findings))
-        rows = _evaluate_one(dataset, ours, theirs, notes)
-        result.notes += [note if setting == "all" else f"{setting}, {note}" for note in notes]
-        result.estimates += [row | {"setting": setting} | dataset.swept for row in rows]
-    result.metrics, result.notes = metrics(result.estimates), list(dict.fromkeys(result.notes))
-    return result
+    estimates, notes = list[EstimateRow](), dict[str, list[str]]()
+    names = _numbered(dataset.location.name for dataset in datasets)
+    for case, name, setting in zip(cases, names, setting_names(datasets), strict=True):
+        rows = _evaluate_one(case, options, theirs, notes.setdefault(setting, []))
+        estimates += [replace(row, dataset=name, setting=setting) for row in rows]
+    for setting, rows in grouped(estimates, lambda row: row.setting).items():
+        notes[setting] += _left_out_of_pool(rows)
+    labelled = (
+        note if setting == "all" else f"{setting}, {note}"
+        for setting, own in notes.items()
+        for note in own
+    )
+    by_target = metrics(estimates, ("setting", "target"))
+    return Evaluation(estimates, metrics(estimates), by_target, list(dict.fromkeys(labelled)))
+
+
+class Request:
+    """All that `evaluate` and `report` are told, but for the data. See `bg.evaluate`."""
+
+    def __init__(
+        self,
+        estimators: Estimators = None,
+        options: Options | None = None,
+        targets: Mapping[str, Any] | Sequence[str] | None = None,
+        source: ConfigSource | None = None,
+        executor: Executor | None = None,
+    ) -> None:
+        ours, self._theirs = _choose(estimators)
+        self._options = replace(options or Options(), estimators=ours)
+        self._source, self._executor = source, executor or Executor()
+        self._late = targets if isinstance(targets, Mapping) else None
+        self._names = None if self._late is not None else _listed(targets)
+
+    def cases(self, datasets: Sequence[Reader]) -> list[Case]:
+        """Each dataset with its targets. New ones are scored and given their true values here."""
+        if self._late is None and self._source is None:
+            cases = [Case(dataset, dataset.metadata.targets) for dataset in datasets]
+        else:
+            views = with_targets(datasets, self._late, self._source, self._executor)
+            cases = [Case(*view) for view in views]
+        if self._names is None:
+            return cases
+        known = dict.fromkeys(name for case in cases for name in case.dataset.metadata.targets)
+        for name in self._names:
+            if name not in known:
+                raise UsageError(f"there is no target {name!r}. {nearest(name, known)}")
+        return [
+            Case(dataset, [name for name in self._names if name in dataset.metadata.targets])
+            for dataset, _ in cases
+        ]
+
+    def evaluate(self, cases: Sequence[Case]) -> Evaluation:
+        return _evaluate_all(cases, self._options, self._theirs)
+
+
+def _listed(targets: Any) -> list[str] | None:
+    names = [targets] if isinstance(targets, str) else targets
+    if names is None:
+        return None
+    if not (isinstance(names, Iterable) and all(isinstance(name, str) for name in names)):
+        raise UsageError('give each new target a name, as in targets={"cql": model}')
+    return list(dict.fromkeys(names))

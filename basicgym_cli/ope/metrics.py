@@ -1,16 +1,19 @@
 """How good an estimator is, across seeds and targets. docs/ope.md defines each metric."""
 
+import json
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from basicgym_cli.core.types import Json
 from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.ope.records import Accuracy, EstimateRow, MetricRow, grouped
 
 _TOP_K = (1, 2, 3, 5, 10)
+Z_95 = 1.959964
+Rows = Sequence[EstimateRow]
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
@@ -43,65 +46,111 @@ def sharpe_ratio(estimates: Array, truths: Array, behavior_value: float, k: int)
     return float(max(0.0, top.max() - behavior_value) / top.std(ddof=1)) if np.ptp(top) else None
 
 
-def _selection(rows: Sequence[Json]) -> Json:
-    """On one dataset."""
-    if len(rows) < 2:
-        return {}
-    estimates, truths = (np.array([row[key] for row in rows]) for key in ("estimate", "true_value"))
-    ks = [k for k in _TOP_K if k <= len(rows)]
-    return {
-        "rank_correlation": rank_correlation(estimates, truths),
-        **{f"regret@{k}": regret(estimates, truths, k) for k in ks},
-        **{
-            f"sharpe_ratio@{k}": sharpe_ratio(estimates, truths, rows[0]["behavior_value"], k)
-            for k in ks[1:]
-        },
-    }
+def _column(rows: Rows, name: str) -> Array:
+    """NaN where it is undefined."""
+    return np.array([getattr(row, name) for row in rows], float)
 
 
-def grouped(rows: Iterable[Json], *keys: str) -> dict[tuple[Any, ...], list[Json]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[tuple(row[key] for key in keys)].append(row)
-    return groups
+def _selection_on_one_dataset(rows: Rows) -> dict[str, float | None]:
+    estimates, truths = _column(rows, "estimate"), _column(rows, "true_value")
+    ks, behavior = [k for k in _TOP_K if k <= len(rows)], rows[0].behavior_value
+    found = {"rank_correlation": rank_correlation(estimates, truths)}
+    found |= {f"regret@{k}": regret(estimates, truths, k) for k in ks}
+    if behavior is not None:
+        found |= {f"sharpe_ratio@{k}": sharpe_ratio(estimates, truths, behavior, k) for k in ks[1:]}
+    return found
 
 
-def accuracy(rows: Sequence[Json]) -> Json:
-    errors = [row["estimate"] - row["true_value"] for row in rows]
-    mse = _mean(error * error for error in errors)
-    truths = [row["true_value"] for row in rows]
-    relative = (
-        [(e / truth) * (e / truth) for e, truth in zip(errors, truths, strict=True)]
-        if all(truths)
-        else []
+def _selection(rows: Rows) -> dict[str, float | None]:
+    datasets = grouped(rows, lambda row: (row.setting, row.dataset)).values()
+    each = [_selection_on_one_dataset(own) for own in datasets if len(own) > 1]
+    names = dict.fromkeys(["rank_correlation", *(name for one in each for name in one)])
+    return {name: _mean(one.get(name) for one in each) for name in names}
+
+
+def _sampling_error(values: Array, runs: Array) -> float:
+    """The standard error of a mean, where the values of one run share their noise."""
+    _, run = np.unique(runs, return_inverse=True)
+    sums = np.bincount(run, values - values.sum() / max(len(values), 1))
+    if len(sums) < 2:
+        return math.nan
+    return float(np.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / len(values))
+
+
+def _covers(rows: Rows, truth_errors: Array) -> Array:
+    """Each side of an interval is widened by the truth's own error, as independent errors add."""
+    estimate, truth = _column(rows, "estimate"), _column(rows, "true_value")
+    low, high = _column(rows, "ci_low"), _column(rows, "ci_high")
+    centre = estimate.clip(low, high)
+    reach = np.hypot(np.where(truth < centre, centre - low, high - centre), Z_95 * truth_errors)
+    return abs(truth - centre) <= reach + 1e-12 * abs(truth)  # an exact estimate has no width
+
+
+def accuracy(rows: Rows) -> Accuracy:
+    """Of estimates that are defined and have a true value."""
+    truths, truth_errors = _column(rows, "true_value"), np.nan_to_num(_column(rows, "true_stderr"))
+    runs = np.array([str(row.swept.get("seed", row.dataset)) for row in rows])
+    given = np.array([row.ci_low is not None and row.ci_high is not None for row in rows])
+    sizes = [row.effective_sample_size for row in rows if row.effective_sample_size is not None]
+    with np.errstate(all="ignore"):  # an error can be too large to square
+        errors, covers = _column(rows, "estimate") - truths, _covers(rows, truth_errors)[given]
+        squares, truth_error = errors * errors, truth_errors.mean()
+        rmse = np.sqrt(squares.mean())
+        # Every seed has the same truth, so more seeds do not average its error away.
+        biases = grouped(range(len(rows)), lambda i: (rows[i].setting, rows[i].target)).values()
+        shift = sum(abs((errors * truth_errors)[own].sum()) for own in biases) / len(rows)
+        spread = np.hypot(_sampling_error(squares, runs) / 2, shift)
+        figures = {
+            "bias": errors.mean(),
+            "bias_stderr": np.hypot(_sampling_error(errors, runs), truth_error),
+            "rmse": rmse,
+            "rmse_stderr": spread / rmse if rmse else spread,
+            "net_rmse": np.sqrt(np.maximum(squares.mean() - (truth_errors**2).mean(), 0)),
+            "relative_mse": np.square(errors / truths).mean(),
+            "coverage": covers.sum() / given.sum(),
+            "coverage_stderr": _sampling_error(covers.astype(float), runs[given]),
+            "true_stderr": truth_error,
+        }
+    return Accuracy(
+        n=len(rows),
+        intervals=int(given.sum()),
+        effective_sample_size=min(sizes, default=None),
+        **{name: float(x) if math.isfinite(x) else None for name, x in figures.items()},
     )
-    return {
-        "n": len(rows),
-        "bias": _mean(errors),
-        "rmse": None if mse is None else math.sqrt(mse),
-        "relative_mse": _mean(relative),
-        "coverage": _mean(_covers(row) for row in rows if row["ci_low"] is not None),
-    }
 
 
-def _covers(row: Json) -> bool:
-    slack = 1e-12 * abs(row["true_value"])  # an exact estimate has an interval of no width
-    return bool(row["ci_low"] - slack <= row["true_value"] <= row["ci_high"] + slack)
+def scorable(rows: Rows) -> list[EstimateRow]:
+    return [row for row in rows if row.estimate is not None and row.true_value is not None]
 
 
-def metrics(estimates: Sequence[Json]) -> list[Json]:
-    """A row per setting and estimator."""
-    table = []
-    usable = [row for row in estimates if row["estimate"] is not None]
-    for (setting, estimator), rows in grouped(usable, "setting", "estimator").items():
-        selections = [_selection(own) for own in grouped(rows, "dataset").values()]
-        names = dict.fromkeys(["rank_correlation", *(name for one in selections for name in one)])
-        sizes = (row["effective_sample_size"] for row in rows)
-        table.append(
-            {"setting": setting, "estimator": estimator}
-            | accuracy(rows)
-            | {name: _mean(one.get(name) for one in selections) for name in names}
-            | {"true_stderr": _mean(row["true_stderr"] for row in rows)}
-            | {"effective_sample_size": min((n for n in sizes if n is not None), default=None)}
-        )
+def comparable(rows: Rows) -> list[EstimateRow]:
+    """The estimates of those targets, on those datasets, that every estimator has a value for."""
+    count = len({row.estimator for row in rows})
+    cases = grouped(rows, lambda row: (row.setting, row.dataset, row.target)).values()
+    return [row for own in cases if len({row.estimator for row in own}) == count for row in own]
+
+
+def _cells(names: Sequence[str]) -> Callable[[EstimateRow], str]:
+    return lambda row: json.dumps([row.as_json().get(name) for name in names], default=str)
+
+
+def _labels(rows: Rows, by: Sequence[str]) -> Json:
+    first = rows[0].as_json()
+    swept = [name for name in rows[0].swept if name != "seed"]
+    shared = [name for name in swept if len(grouped(rows, _cells([name]))) == 1]
+    return {name: first.get(name) for name in [*by, "estimator", *shared]}
+
+
+def metrics(estimates: Rows, by: Sequence[str] = ("setting",)) -> list[MetricRow]:
+    """A row per estimator and per value of the columns `by`.
+
+    Without `target` among them, the targets are pooled over what all estimators have in common.
+    """
+    table, is_pooled = [], "target" not in by
+    for group in grouped(scorable(estimates), _cells(by)).values():
+        usable = comparable(group) if is_pooled else group
+        for rows in grouped(usable, lambda row: row.estimator).values():
+            targets: list[Any] = list(dict.fromkeys(row.target for row in rows))
+            selection = _selection(rows) if is_pooled else {}
+            table.append(MetricRow(_labels(rows, by), targets, accuracy(rows), selection))
     return table

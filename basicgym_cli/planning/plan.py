@@ -8,6 +8,7 @@ from typing import Any
 
 from basicgym_cli.config.public import as_json, setting_hash, with_references
 from basicgym_cli.config.source import Variant
+from basicgym_cli.core import limits
 from basicgym_cli.core.errors import ConfigError, UserCodeError
 from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.run_mode import COMPILED
@@ -31,7 +32,14 @@ from basicgym_cli.planning.checks.examine import Examiner
 from basicgym_cli.planning.files import Files
 from basicgym_cli.planning.provenance import config_changes, package_versions, provenance
 from basicgym_cli.planning.scores import Scorer, reference_setups
-from basicgym_cli.planning.setup import Builder, Job, Setup, identity, world_identity
+from basicgym_cli.planning.setup import (
+    Builder,
+    Job,
+    Setup,
+    identity,
+    refuse_idle_limit,
+    world_identity,
+)
 from basicgym_cli.planning.shard import Shard, ShardReceipt
 from basicgym_cli.planning.sizing import Layout, lay_out, needs_trial, trial_length
 from basicgym_cli.planning.sources import Sources
@@ -84,6 +92,8 @@ class DatasetPlan:
             "columns": [Column(name=f.name, shape=f.shape, dtype=f.dtype) for f in self.fields],
             "families": {name: policy.family for name, policy in setup.policies.items()},
         }
+        if spec.action_context is not None and spec.action_context.size <= limits.CONTEXT_VALUES:
+            self._described["action_context"] = spec.action_context.tolist()
         optional = {"track": spec.track, "references": references, "solved": solved}
         self._described |= {key: value for key, value in optional.items() if value}
 
@@ -151,8 +161,10 @@ class Plan:
         self.builder, self.dependencies, self._truths = Builder(folder), Dependencies(), Truths()
         self.mode, self.datasets = COMPILED, []
         self.scorer, self._is_laid_out = Scorer(self.builder), False
+        limits_seen: dict[str, int | None] = {}
         for variant in variants:
             setup = self.builder.setup(Job(variant.config))
+            refuse_idle_limit(variant, setup, limits_seen)
             for reference in reference_setups(self.builder, setup.job).values():
                 setup.dependencies.update(reference.dependencies)
             self.dependencies.update(setup.dependencies)

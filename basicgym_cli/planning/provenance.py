@@ -39,10 +39,10 @@ def package_versions() -> dict[str, str]:
     }
 
 
-def _changed_keys(old: Any, new: Any, key: str) -> Iterator[str]:
+def changed_keys(old: Any, new: Any, key: str) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
-            yield from _changed_keys(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+            yield from changed_keys(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
     elif old != new and HIDDEN not in str(new):  # 0.1.0 may have stored it in the clear
         yield f"the config differs: {key} was {old!r:.60}, now {new!r:.60}"
 
@@ -51,7 +51,7 @@ def config_changes(old: Json, new: Json) -> list[str]:
     if old["config_hash"] == new["config_hash"]:
         return []
     was, now = ({**record["config"], "output": None} for record in (old, new))
-    return list(_changed_keys(was, now, "")) or [
+    return list(changed_keys(was, now, "")) or [
         "the config differs in the order of some keys, in a hidden value, "
         "or in the env's registration"
     ]
@@ -67,7 +67,7 @@ def package_changes(old: Json, new: Json) -> list[str]:
 
 
 def output_changes(old: Json, new: Json) -> list[str]:
-    return list(_changed_keys(old["config"].get("output"), new["config"].get("output"), "output"))
+    return list(changed_keys(old["config"].get("output"), new["config"].get("output"), "output"))
 
 
 def result_changes(old: Json, new: Json) -> list[str]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel
 
 from basicgym_cli.config.model import Config
+from basicgym_cli.config.source import Variant
 from basicgym_cli.core import limits
 from basicgym_cli.core.contracts import BatchEnv, Policy
 from basicgym_cli.core.env_spec import EnvSpec
@@ -60,6 +61,11 @@ class Setup:
     @property
     def policies(self) -> dict[str, Policy]:
         return {"behavior": self.behavior, **self.targets}
+
+    def on_logged(self, name: str) -> Policy:
+        """A target as a policy of the logged observation. The behaviour sees all of the env's."""
+        policy = self.policies[name]
+        return policy.policy if isinstance(policy, SeesLogged) else policy
 
     @property
     def mode(self) -> RunMode:
@@ -174,6 +180,20 @@ def _request(config: Config) -> EnvRequest:
 def _build_env(config: Config, loader: Loader) -> BatchEnv:
     with under("env"):
         return config.env.build(loader, _request(config))
+
+
+def refuse_idle_limit(variant: Variant, setup: Setup, seen: dict[str, int | None]) -> None:
+    """A sweep over `max_steps` must change the episodes. `seen` gathers the earlier variants."""
+    spec = setup.env.spec
+    if "max_steps" not in variant.swept or spec.horizon != spec.last_step or not spec.horizon:
+        return
+    earlier = seen.setdefault(repr(variant.swept | {"max_steps": 0}), setup.config.max_steps)
+    if earlier != setup.config.max_steps:
+        raise ConfigError(
+            f"{earlier} and {setup.config.max_steps} give the same episodes, as the env ends "
+            f"itself at step {spec.last_step}. Sweep env.step_per_episode (Graph: env.horizon)",
+            "max_steps",
+        )
 
 
 def _refuse_impossible(config: Config, env: BatchEnv, fields: list[Field]) -> None:

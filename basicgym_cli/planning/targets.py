@@ -31,6 +31,11 @@ def uncovered_by_design(setup: Setup, target: Policy) -> str | None:
     return None
 
 
+def leaves_certain_actions(rows: Rows, target: str) -> bool:
+    """Whether a discrete target may take another action where the behaviour's pscore is 1."""
+    return bool((rows[f"pscore_{target}"][rows["pscore"] == 1] < 1 - 1e-9).any())
+
+
 def _refuse_unusable(who: str, pscore: Array, least: float, rows: Rows) -> None:
     if pscore.min() >= least and pscore.max() < np.inf:
         return
@@ -46,7 +51,7 @@ def _refuse_unusable(who: str, pscore: Array, least: float, rows: Rows) -> None:
 def add_targets(setup: Setup, rows: Rows) -> set[str]:
     """Add each target's columns. Returns the targets that these rows show to be uncovered."""
     spec, behavior, seed = setup.env.spec, setup.behavior, setup.config.seed
-    if behavior.family.has_pscore:
+    if behavior.family.has_pscore and "pscore" in rows:
         _refuse_unusable("the behaviour's", rows["pscore"], sys.float_info.min, rows)
     never = None
     if setup.targets and spec.actions.discrete and behavior.family.support == "some":

@@ -118,10 +118,12 @@ class PolicyParams(Params):
         return self.make(env, loader)
 
 
+def parse_policy(data: Any) -> PolicyParams:
+    return _parse_typed(POLICIES, data)
+
+
 AnyBase = Annotated[SerializeAsAny[BaseParams], BeforeValidator(partial(_parse_typed, BASES))]
-AnyPolicy = Annotated[
-    SerializeAsAny[PolicyParams], BeforeValidator(partial(_parse_typed, POLICIES))
-]
+AnyPolicy = Annotated[SerializeAsAny[PolicyParams], BeforeValidator(parse_policy)]
 
 
 class BasedParams(PolicyParams):

@@ -1,6 +1,6 @@
 """Pictures of what was logged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from basicgym_cli.core import features
 from basicgym_cli.envs.tabular.track_file import COLOURS
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.report.drawing import BLUE, Picture, label, new_figure, picture
+from basicgym_cli.report.drawing import BLUE, RED, Picture, label, new_figure, picture
 
 _MOST_LINES = 6
+_MOST_MEMBERS = 30
 _FRAMES = 8
 
 
@@ -154,10 +155,27 @@ def _frames(name: str, images: Array, length: int) -> Picture:
     return picture(figure, "Frames", f"{name} through the first episode.")
 
 
+def _member_returns(episodes: Episodes, names: Sequence[str]) -> Picture:
+    returns, member = episodes.sums(episodes.reward), episodes.read(["member"])[0][episodes.first]
+    shown = np.unique(member)[:_MOST_MEMBERS]
+    figure = new_figure(max(1.8, 0.9 + 0.3 * len(shown)))
+    axes = figure.add_subplot(xlabel="return", ylim=(len(shown) - 0.5, -0.5))
+    for place, index in enumerate(shown):
+        far, near = np.percentile(returns[member == index], [[5, 95], [25, 75]])
+        axes.plot(far, [place] * 2, color=BLUE, linewidth=1)
+        axes.plot(near, [place] * 2, color=BLUE, linewidth=6, solid_capstyle="butt")
+        axes.plot(returns[member == index].mean(), place, "o", color=RED)
+    axes.set_yticks(range(len(shown)), [label(names[index]) for index in shown])
+    caption = "The middle 50% and 90% of each member's episodes. The dot is their mean."
+    return picture(figure, "Returns by member", caption)
+
+
 def data_pictures(episodes: Episodes) -> Iterator[Picture]:
     yield _histogram(
         episodes.sums(episodes.reward), "Returns", "The undiscounted sum of rewards.", "return"
     )
+    if names := episodes.dataset.metadata.families["behavior"].members:
+        yield _member_returns(episodes, names)
     yield _histogram(
         episodes.lengths, "Episode lengths", "Steps until the episode ended or was cut.", "steps"
     )

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from basicgym_cli.core.types import Json
 
 if TYPE_CHECKING:  # `--help` starts without pydantic's models
-    from basicgym_cli.dataset.models import Manifest, Spread
+    from basicgym_cli.dataset.models import Manifest, Spread, TrueValue
 
 Table = list[list[str]]
 
@@ -67,6 +67,15 @@ def _spread(part: Spread) -> str:
     return ", ".join(f"{name} {number(value)}" for name, value in part)
 
 
+def _scores(manifest: Manifest) -> Table:
+    if not (references := manifest.references):
+        return []
+    ends = (number(one.value) for one in (references.low, references.high))
+    scale = "0 is a return of {}, and 100 of {}".format(*ends)
+    solved = [["solved", f"{key}: {brief(found)}"] for key, found in manifest.solved.items()]
+    return [["score", number(manifest.summary.score)], ["references", scale], *solved]
+
+
 def overview(manifest: Manifest) -> Table:
     config, spaces, summary = manifest.config, manifest.spaces, manifest.summary
     labels = f", labelled {brief(spaces.action_labels)}" if spaces.action_labels else ""
@@ -76,12 +85,14 @@ def overview(manifest: Manifest) -> Table:
         ["env", str(config["env"].get("id") or config["env"]["class"])],
         ["behavior", brief(config["behavior"])],
         ["observations", space_text(spaces.observation)],
+        *([["hidden", ", ".join(map(str, config["hide"]))]] if config.get("hide") else []),
         ["actions", space_text(spaces.action) + labels],
         [
             "size",
             f"{manifest.episodes:,} episodes, {manifest.rows:,} rows, {size(stored)} in {files}",
         ],
         ["return", f"{_spread(summary.returns)} (undiscounted)"],
+        *_scores(manifest),
         ["length", _spread(summary.length)],
         ["ends", ", ".join(f"{count:,} {how}" for how, count in summary.ends)],
         ["digest", manifest.digest],
@@ -103,37 +114,43 @@ def _overlap(manifest: Manifest, name: str) -> str:
     return number(manifest.summary.effective_sample_size.get(name))
 
 
+def values(truths: Mapping[str, TrueValue], gamma: float | None = None) -> Table:
+    has_scores = any(truth.score is not None for truth in truths.values())
+    title = "true value" if gamma is None else f"true value (gamma {gamma:g})"
+    rows = [["policy", title, "stderr", "method", "score"]]
+    for name, truth in truths.items():
+        figures = [f"{truth.value:.6g}", number(truth.stderr), truth.method, number(truth.score)]
+        rows.append([name, *figures])
+    return [row if has_scores else row[:-1] for row in rows]
+
+
 def true_values(manifest: Manifest) -> Table:
-    header = [
-        "policy",
-        f"true value (gamma {manifest.gamma:g})",
-        "stderr",
-        "method",
-        "effective episodes",
-    ]
-    rows = [
-        [
-            name,
-            f"{truth.value:.6g}",
-            number(truth.stderr),
-            truth.method,
-            _overlap(manifest, name),
-        ]
-        for name, truth in manifest.true_values.items()
-    ]
-    return [header, *rows] if rows else []
+    header, *rows = values(manifest.true_values, manifest.gamma)
+    rows = [[*row, _overlap(manifest, row[0])] for row in rows]
+    return [[*header, "effective episodes"], *rows] if rows else []
+
+
+def members(manifest: Manifest) -> Table:
+    """Of a mixture."""
+    rows = [["member", "episodes", "rows", "mean return", "score"]]
+    for name, one in manifest.summary.members.items():
+        counts = [f"{one.episodes:,}", f"{one.rows:,}"]
+        rows.append([name, *counts, number(one.mean_return), number(one.score)])
+    return [row if manifest.references else row[:-1] for row in rows] if rows[1:] else []
 
 
 def suite_overview(manifests: dict[str, Manifest]) -> Table:
     policies = list(
         dict.fromkeys(name for manifest in manifests.values() for name in manifest.true_values)
     )
+    has_scores = any(manifest.references for manifest in manifests.values())
     rows = [
         [
             "dataset",
             "episodes",
             "rows",
             "return",
+            *(["score"] if has_scores else []),
             "length",
             "terminated",
             *(f"{name}{' (ESS)' * (name != 'behavior')}" for name in policies),
@@ -142,45 +159,12 @@ def suite_overview(manifests: dict[str, Manifest]) -> Table:
     for name, manifest in manifests.items():
         summary, truths = manifest.summary, manifest.true_values
         means = [number(summary.returns.mean), number(summary.length.mean)]
-        values = [
+        means[1:1] = [number(summary.score)] if has_scores else []
+        worth = [
             number(truths[policy].value if policy in truths else None)
             + (f" ({_overlap(manifest, policy)})" if policy != "behavior" else "")
             for policy in policies
         ]
         ended = f"{summary.ends.terminated / manifest.episodes:.0%}"
-        rows.append([name, f"{manifest.episodes:,}", f"{manifest.rows:,}", *means, ended, *values])
+        rows.append([name, f"{manifest.episodes:,}", f"{manifest.rows:,}", *means, ended, *worth])
     return rows
-
-
-def records(rows: Sequence[Json], columns: Sequence[str]) -> Table:
-    def cell(value: Any) -> str:
-        return value if isinstance(value, str) else number(value)
-
-    return [list(columns), *([cell(row.get(column)) for column in columns] for row in rows)]
-
-
-_ESTIMATE_COLUMNS = ("target", "estimator", "estimate", "ci_low", "ci_high", "true_value")
-_SHORT = {
-    "true_stderr": "truth_se",
-    "effective_sample_size": "least_ess",
-    "rank_correlation": "rank_corr",
-}
-
-
-def evaluation(estimates: Sequence[Json], metrics: Sequence[Json]) -> list[tuple[str, Table]]:
-    """Titled tables: the estimates if there is one dataset, and the metrics of each setting."""
-    tables = []
-    if len({row["dataset"] for row in estimates}) == 1:
-        tables.append(("Estimates, with 95% intervals", records(estimates, _ESTIMATE_COLUMNS)))
-    for setting in dict.fromkeys(row["setting"] for row in metrics):
-        rows = [row for row in metrics if row["setting"] == setting]
-        used = dict.fromkeys(k for row in rows for k, value in row.items() if value is not None)
-        # Text has room for one k of each; the JSON has the others.
-        sharpe = [key for key in used if key in ("sharpe_ratio@2", "sharpe_ratio@3")][-1:]
-        shown = [k for k in used if k != "setting" and ("@" not in k or k in ("regret@1", *sharpe))]
-        table = records(
-            rows, sorted(shown, key=lambda key: key in ("true_stderr", "effective_sample_size"))
-        )
-        table[0] = [_SHORT.get(name, name) for name in table[0]]
-        tables.append(("Metrics" if setting == "all" else f"Metrics for {setting}", table))
-    return tables

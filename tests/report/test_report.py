@@ -1,6 +1,7 @@
 """The report, opened in headless Chromium."""
 
 import base64
+import re
 import shutil
 
 import pytest
@@ -8,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 import basicgym_cli as bg
 from basicgym_cli.report import page as report
-from support import CONFIGS, run, user_env
+from support import CONFIGS, EPSILON, run, user_env, write_config
 
 OFFLINE = ["gpu", "quic", "background-networking", "component-update", "sync"]
 EVERYWHERE = {"Returns", "Episode lengths", "Action frequencies", "State coverage"}
@@ -59,7 +60,14 @@ def opened(browser, tmp_path):
                 "Estimates for careful",
             },
         ),
-        ("ope_benchmark", {"Error against behavior.epsilon", "Estimates for greedy"}),
+        (
+            "ope_benchmark",
+            {
+                "Error against behavior.epsilon for greedy",
+                "Coverage for greedy",
+                "Estimates for greedy",
+            },
+        ),
         ("moog_pong", {"Frames"}),
     ],
 )
@@ -83,7 +91,8 @@ def test_names_and_labels_stay_text(opened, make):
 def test_a_large_dataset_is_sampled_and_the_page_says_so(make, tmp_path):
     dataset = make("Graph-v0", 250_000)
     (tmp_path / dataset.path / dataset.manifest["files"][-1]["name"]).unlink()  # never read
-    text = report.write_report(dataset, tmp_path / "page.html", False).read_text()
+    report.write_report(dataset, tmp_path / "page.html", False)
+    text = (tmp_path / "page.html").read_text()
     assert "the first 125,000 of 250,000" in text
 
 
@@ -91,3 +100,28 @@ def test_another_file_is_not_overwritten(make, tmp_path):
     (tmp_path / "mine.html").write_text("mine")
     run("report", make("Graph-v0").path, "-o", "mine.html", code=2)
     assert (tmp_path / "mine.html").read_text() == "mine"
+
+
+def test_seeds_make_bands_and_no_axis_and_evaluates_options_apply(make, tmp_path):
+    suite = make("Graph-v0", sweep={"seed": "0..4"})
+    config = write_config(tmp_path / "late.yaml", env="Graph-v0", targets={"late": "greedy"})
+    options = ["--config", config, "--estimator", "pdis", "--intervals", "all", "--csv", "rows.csv"]
+    run("report", suite.path, "-o", "page.html", *options)
+    titles = re.findall("<h3>(.*?)</h3>", (tmp_path / "page.html").read_text())
+    assert titles[:2] == ["Error for late", "Coverage for late"]
+    assert not any("seed" in title for title in titles)
+    assert (tmp_path / "rows.csv").read_text().count(",late,pdis,") == 5
+
+
+def test_scores_members_and_what_is_hidden_are_shown(make, tmp_path):
+    mixture = {
+        "type": "mixture",
+        "of": {"novice": "uniform", "doctor": {**EPSILON, "epsilon": None, "score": 50}},
+    }
+    dataset = make("Sepsis-v0", behavior=mixture, hide=[0, 4])
+    report.write_report(dataset, tmp_path / "page.html", False)
+    page, printed = (tmp_path / "page.html").read_text(), run("inspect", dataset.path).stdout
+    assert "Returns by member" in page
+    score = f"{dataset.metadata.summary.members['doctor'].score:.4g}"
+    for shown in ("hidden", "0, 4", "100 of 0.5614", "epsilon_greedy(epsilon=", "doctor", score):
+        assert shown in page and shown in printed

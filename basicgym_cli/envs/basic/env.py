@@ -104,6 +104,7 @@ class Basic(BatchEnv):
             actions,
             last_step=params.step_per_episode,
             fixed_length=True,
+            action_context=None if self.context is None else self.context.T,
             state_field=Field("state", (self._size,), "float64"),
             expected_reward="exact" if self.reward.mean_is_exact else "nominal",
         )
