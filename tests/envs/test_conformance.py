@@ -37,6 +37,7 @@ FOREIGN = {
     "MOOG": {"id": "moog", "game": "pong"},
 }
 ENVS = {name: name for name in BUILT_IN} | FOREIGN
+BATCHED = {"arrays": 9000}  # more than one batch, which no file splits
 SLOW = {"MOOG": 4, "RTBGym": 8}
 
 
@@ -49,7 +50,7 @@ def _own_table(_in_an_empty_folder):
 
 @pytest.mark.parametrize("name", ENVS)
 def test_episodes_are_whole_and_the_same_for_any_workers(make, name):
-    episodes, limit = SLOW.get(name, 130), 12
+    episodes, limit = (SLOW | BATCHED).get(name, 130), 12
     dataset = make(ENVS[name], episodes, max_steps=limit)
     rows = dataset.to_numpy()
     last = last_rows(rows)

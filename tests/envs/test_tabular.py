@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import basicgym_cli as bg
+from basicgym_cli.envs.tabular.optimal import optimal_values
+from basicgym_cli.envs.tabular.table import possible_table
 from basicgym_cli.envs.tabular.track_file import SHIPPED
 from plain_tasks import PlainGraph, PlainGymTable, PlainRacetrack, assert_follows, truth, value
 from support import EPSILON, newest, ref, returns
@@ -109,9 +111,33 @@ def test_a_large_track_is_valued_as_a_small_one_is(make, monkeypatch, policy, ga
     assert truth(make("Racetrack-v0", 1, **config)) == pytest.approx(stepped, rel=1e-10)
 
 
+def test_a_large_track_has_the_same_expert(make, monkeypatch, tmp_path):
+    downhill = "\n".join(SHIPPED["bend"].read_text().splitlines()[::-1])
+    env, _ = racetrack(tmp_path, downhill)
+    config = {"behavior": EPSILON, "targets": {"soft": {"type": "softmax", "tau": 1}}}
+    small = make(env, 3000, **config).manifest["digest"]
+    monkeypatch.setattr("basicgym_cli.envs.tabular.racetrack._MANY_STATES", 0)
+    assert make(env, 3000, **config).manifest["digest"] == small
+
+
 def test_a_policy_that_never_ends_asks_for_max_steps(make):
     stay = {"type": "categorical", "probs": [0, 0, 0, 1]}
     with pytest.raises(bg.ConfigError, match="set max_steps"):
         make(newest("CliffWalking"), behavior=stay)
     with pytest.raises(bg.ConfigError, match="set max_steps"):
         make(newest("CliffWalking"), behavior=EPSILON, targets={"stay": stay})
+
+
+@given(st.integers(1, 8), st.integers(1, 4), st.integers(0, 2**32 - 1))
+def test_trying_only_the_leading_action_changes_no_bit(n_states, n_actions, seed):
+    rng, shape = np.random.default_rng(seed), (n_states, n_actions, 2)
+    chance, to = rng.dirichlet([1, 1], shape[:2]), rng.integers(n_states, size=shape)
+    reward, ends = rng.integers(-2, 3, shape), rng.random(shape) < 0.2
+    plain, change = np.zeros(n_states), 1
+    while change > 1e-14:
+        before = plain.copy()
+        for s in reversed(range(n_states)):
+            plain[s] = (chance[s] * (reward[s] + 0.99 * plain[to[s]] * ~ends[s])).sum(axis=1).max()
+        change = (abs(plain - before) / (1 + abs(plain))).max()
+    table = possible_table(chance, to, reward, ends, np.eye(n_states)[0])
+    np.testing.assert_array_equal(optimal_values(table, np.arange(n_states))[:-1], plain)

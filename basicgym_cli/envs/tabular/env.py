@@ -18,12 +18,12 @@ from basicgym_cli.core.env_spec import EnvSpec, Visits
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.envs.tabular import by_step
+from basicgym_cli.envs.tabular.chain import chain_value
+from basicgym_cli.envs.tabular.optimal import action_values, optimal_values
 from basicgym_cli.envs.tabular.returns import return_quantiles
 from basicgym_cli.envs.tabular.table import (
     RESTART,
     Table,
-    action_values,
-    optimal_values,
     outcomes,
     policy_value,
     reachable,
@@ -84,6 +84,7 @@ class Tabular(BatchEnv):
     """
 
     observes_state = True  # False if states share an observation, so that `locate` cannot tell
+    is_large = False  # it is solved in ways that scale better, and that round differently
 
     def __init__(self, table: Table, reward_std: float = 0.0, masked: bool = False) -> None:
         self.table, self._reward_std = table, reward_std
@@ -111,7 +112,8 @@ class Tabular(BatchEnv):
         return None if self._legal is None else self._legal.take(states, axis=1)
 
     def value(self, probs: Array, gamma: float, steps: int) -> tuple[float, float]:
-        return policy_value(self.table, self.states, probs, gamma, steps)
+        solve = chain_value if self.is_large else policy_value
+        return solve(self.table, self.states, probs, gamma, steps)
 
     def quantiles(self, probs: Array, gamma: float, steps: int) -> tuple[Array, int | None]:
         return return_quantiles(self.table, self.states, probs, gamma, steps, self._reward_std)
@@ -172,20 +174,28 @@ class _Optimal(Base):
     def _values(self) -> Array:
         return optimal_values(self._env.table, self._env.states)
 
-    def _action_values(self, states: Array) -> Array:
+    def _action_values(self, values: Array, states: Array) -> Array:
         out = np.empty((self._env.spec.actions.size, len(states)))
-        action_values(self._env.table, self._values, states, out)
+        action_values(self._env.table, values, states, out)
         return out
 
     @functools.cached_property
     def _best(self) -> Array:
-        best, states = np.zeros(self._env.table.n_states, np.int32), self._env.states
+        table, states = self._env.table, self._env.states
+        # Sweeps converge fastest towards the starts. The direction changes the last bits of the
+        # scores, which are part of the data, but not the choices.
+        starts_late = table.starts.mean() > np.median(states)
+        if self._env.is_large and starts_late:
+            values = optimal_values(table, states[::-1].copy())
+        else:
+            values = self._values
+        best = np.zeros(table.n_states, np.int32)
         for chunk in np.split(states, range(CHUNK_STATES, len(states), CHUNK_STATES)):
-            best[chunk] = self._action_values(chunk).argmax(axis=0)
+            best[chunk] = self._action_values(values, chunk).argmax(axis=0)
         return best
 
     def scores(self, inputs: Inputs) -> Array:
-        return self._action_values(self._env.locate(inputs.obs[0]))
+        return self._action_values(self._values, self._env.locate(inputs.obs[0]))
 
     def best(self, inputs: Inputs) -> Array:
         return self._best.take(self._env.locate(inputs.obs[0]))

@@ -11,7 +11,6 @@ from basicgym_cli.core.params import Probability, key
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.envs.params import BuiltInParams
 from basicgym_cli.envs.tabular.env import Tabular
-from basicgym_cli.envs.tabular.restarts import value_by_runs
 from basicgym_cli.envs.tabular.table import RESTART, even_table, reachable
 from basicgym_cli.envs.tabular.track_file import COLOURS, GOAL, SHIPPED, START, WALL, read_track
 from basicgym_cli.numerics.arrays import Array
@@ -118,10 +117,9 @@ class Racetrack(Tabular):
         _locate(self._cell_at, np.ascontiguousarray(obs, np.int32), states)
         return states
 
-    def value(self, probs: Array, gamma: float, steps: int) -> tuple[float, float]:
-        if len(self.states) < _MANY_STATES:
-            return super().value(probs, gamma, steps)
-        return value_by_runs(self.table, self.states, probs, gamma, steps)
+    @property
+    def is_large(self) -> bool:  # type: ignore[override]
+        return len(self.states) >= _MANY_STATES
 
     def is_state(self, obs: Array) -> bool:
         return (

@@ -1,4 +1,4 @@
-"""A finite MDP as arrays, and the dynamic programming on it."""
+"""A finite MDP as arrays, and the value of a policy on it."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,6 @@ from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import inlined, kernel
 
 RESTART = -1  # as a successor: go on from a freshly drawn start state
-EXPERT_DISCOUNT = 0.99
-_TIE = 1e-9
-_MOST_SWEEPS = 10_000  # far past convergence; huge rewards can leave a last bit flipping
 
 
 class Table(NamedTuple):
@@ -110,55 +107,6 @@ def reachable(table: Table) -> tuple[Array, bool]:
     seen = np.zeros(table.n_states, np.bool_)
     _, can_end = _search(table, seen, np.empty(len(seen), np.int32))
     return np.flatnonzero(seen), can_end
-
-
-@inlined
-def _action_value(table: Table, values: Array, state: int, action: int) -> float:
-    """`values` has one extra entry at its end, where RESTART points."""
-    possible = outcomes(table, state, action)
-    total = 0.0 if len(possible) else -np.inf
-    for k in possible:
-        kind = table.kind[k]
-        future = 0.0 if table.kinds[kind, 2] else values[table.successor[k]]
-        total += table.kinds[kind, 0] * (table.kinds[kind, 1] + EXPERT_DISCOUNT * future)
-    return total
-
-
-@kernel
-def _improve(table: Table, states: Array, values: Array) -> float:
-    change = 0.0
-    for i in range(len(states) - 1, -1, -1):
-        best = -np.inf
-        for action in range(table.n_actions):
-            value = _action_value(table, values, states[i], action)
-            best = value if value > best else best
-        moved = abs(best - values[states[i]]) / (1.0 + abs(best))
-        values[states[i]], change = best, (moved if moved > change else change)
-    values[RESTART] = 0.0
-    for i in range(len(table.starts)):
-        values[RESTART] += table.start_probs[i] * values[table.starts[i]]
-    return change
-
-
-def optimal_values(table: Table, states: Array) -> Array:
-    values = np.zeros(table.n_states + 1)
-    for _ in range(_MOST_SWEEPS):
-        if _improve(table, states, values) <= 1e-14:
-            break
-    return values
-
-
-@kernel
-def action_values(table: Table, values: Array, states: Array, out: Array) -> None:
-    """Q as (action, lane). Values within 1e-9 of the best become it, so that ties are ties."""
-    for lane in range(len(states)):
-        best = -np.inf
-        for action in range(len(out)):
-            out[action, lane] = _action_value(table, values, states[lane], action)
-            best = out[action, lane] if out[action, lane] > best else best
-        for action in range(len(out)):
-            if out[action, lane] >= best - _TIE:
-                out[action, lane] = best
 
 
 @kernel

@@ -36,6 +36,7 @@ class UserTableParams(NativeParams):
                 masked = self.action_mask and (file.has_mask or not self.wrappers)
                 table = file.table(masked)
         env = Tabular(table, masked=masked)
+        env.is_large = True
         env.states, can_end = reachable(env.table)
         if not (can_end or request.max_steps or self.wrappers):
             raise ConfigError(

@@ -1,11 +1,12 @@
-"""Exact values on a large table in which episodes often restart, as on a racetrack.
+"""Exact values on a large table, through the Markov chain that a policy makes of it.
 
-Stepping every state to the horizon would take a thousand passes. But each run from a start to the
-next restart is like every other, and soon over. So one run is followed, and the runs are then
-chained by the renewal equation.
+The chain lists each successor once, not once per action. And where episodes often restart, as on a
+racetrack, each run from a start to the next restart is like every other, and soon over. So one run
+is followed, and the runs are then joined by the renewal equation.
 """
 
 import math
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel
 
 _NEGLIGIBLE = 1e-20  # a state's discounted probability; a million of them vanish in the rounding
+_ONE_AT_A_TIME = threading.Lock()  # a chain can take as much memory as its table
 
 
 class _Chain(NamedTuple):
@@ -27,7 +29,10 @@ class _Chain(NamedTuple):
 
 
 @kernel
-def _fill_chain(table: Table, states: Array, probs: Array, place: Array, chain: _Chain) -> None:
+def _fill_chain(
+    table: Table, states: Array, probs: Array, place: Array, slot: Array, chain: _Chain
+) -> None:
+    """`place` is each state's index in `states`, and `slot` where each was last listed."""
     stop = np.uint32(0)
     for i in range(len(states)):
         start, reward, restarts, goes_on = stop, 0.0, 0.0, 0.0
@@ -42,10 +47,9 @@ def _fill_chain(table: Table, states: Array, probs: Array, place: Array, chain: 
                     restarts += chance
                     continue
                 goes_on += chance
-                at = start
-                while at < stop and chain.successor[at] != place[to]:
-                    at = np.uint32(at + 1)
-                if at == stop:
+                at = slot[place[to]]
+                if not (start <= at < stop and chain.successor[at] == place[to]):
+                    at = slot[place[to]] = stop
                     chain.successor[at], chain.chance[at] = place[to], 0.0
                     stop = np.uint32(stop + 1)
                 chain.chance[at] += chance
@@ -77,7 +81,7 @@ def _one_run(table: Table, states: Array, probs: Array, gamma: float, horizon: i
     room = len(table.successor)  # what stays unused is never touched, and takes no memory
     first, totals = np.zeros(len(states) + 1, np.uint32), np.empty((len(states), 3))
     chain = _Chain(first, np.empty(room, np.uint32), np.empty(room), totals)
-    _fill_chain(table, states, probs, place, chain)
+    _fill_chain(table, states, probs, place, np.zeros(len(states), np.uint32), chain)
     now, later = np.zeros((2, len(states)))
     now[place[table.starts]] = table.start_probs
     steps = [_step(chain, gamma, now, later)]
@@ -95,11 +99,12 @@ def _renew(restarts: Array, begins: Array) -> None:
                 begins[step + 1 + age] += begins[step] * restarts[age]
 
 
-def value_by_runs(
+def chain_value(
     table: Table, states: Array, probs: Array, gamma: float, horizon: int
 ) -> tuple[float, float]:
     """What `policy_value` gives, to about ten digits."""
-    rewards, restarts, goes_on = _one_run(table, states, probs, gamma, horizon)
+    with _ONE_AT_A_TIME:
+        rewards, restarts, goes_on = _one_run(table, states, probs, gamma, horizon)
     begins = np.zeros(horizon + 1)  # the discounted chance that a run begins at each step
     begins[0] = 1.0
     _renew(np.trim_zeros(restarts, "b"), begins)
