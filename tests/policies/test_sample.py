@@ -137,3 +137,14 @@ def test_weights_are_unbiased_where_tanh_saturates(make):
 def test_what_has_no_distribution_is_refused(make, env, behavior, message):
     with pytest.raises(bg.BasicGymError, match=message):
         make(env, behavior=behavior)
+
+
+@pytest.mark.parametrize("squash", [False, True])
+def test_the_estimators_value_it_as_a_target(make, squash):
+    behavior = sample(python(lambda obs: (0 * obs[:, 0], 1.5)))
+    target = sample(python(lambda obs: (obs[:, 1], 0.6 + 0.2 * obs[:, 0])), squash=squash)
+    dataset = make("Pendulum-v1", 3000, max_steps=3, behavior=behavior, targets={"t": target})
+    found = bg.evaluate(dataset, estimators=["pdis", "dr"])
+    half_width = (found.ci_high - found.ci_low) / 2
+    assert len(found) == 2
+    assert ((found.estimate - found.true_value).abs() < 2 * half_width).all()
