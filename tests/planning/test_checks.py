@@ -42,7 +42,10 @@ CARELESS = [
     (env("Fuel"), f"{KEPT}.*terminated differs.*It keeps fuel"),
     (env("Curriculum"), f"{KEPT}.*It keeps played"),
     (env("WearWithEntropy"), f"{KEPT}.*reward differs"),
-    (env("scaled_rewards"), f"{KEPT}.*update_running_mean = False"),
+    (
+        env("scaled_rewards"),
+        f"scaled_rewards, under NormalizeReward.*{KEPT}.*update_running_mean = False",
+    ),
     (env("CountsInInfo") | {"record": ["info"]}, f"{KEPT}.*info_total.*info.KEY"),
     (env("ShortSeeds"), "ShortSeeds seeds .*np_random with so few numbers"),
     (env("CachedNoise"), f"{KEPT}.*another order"),

@@ -16,7 +16,7 @@ from basicgym_cli.planning.checks.sampling import (
     retake,
     run_episodes,
 )
-from basicgym_cli.planning.checks.wording import code_name
+from basicgym_cli.planning.checks.wording import env_name
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.usercode.holdings import generator_states
 from basicgym_cli.usercode.own_seeds import watching_seeds
@@ -62,7 +62,7 @@ def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> 
     fixed = set.intersection(*(set(one.seeds) for one in watched))
     if name := _drawn_from_few_seeds(setup, scripts, watched, fixed):
         yield Finding.unsound(
-            f"{code_name(setup.env)} seeds {name} with so few numbers that episodes repeat each "
+            f"{env_name(setup)} seeds {name} with so few numbers that episodes repeat each "
             f"other's noise: all that it used are below the count of episodes. Seed it with the "
             "whole of reset's seed. If those numbers pick a level, draw the steps' noise from "
             "another generator"
@@ -77,7 +77,7 @@ def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> 
     effects = [cell for cell in differences(episodes, reseeded) if cell.column not in noisy]
     if effects and (evidence := _evidence(setup, scripts, watched, episodes, effects)):
         yield Finding.unsound(
-            f"{code_name(setup.env)} seeds a generator with a fixed number in every episode, so "
+            f"{env_name(setup)} seeds a generator with a fixed number in every episode, so "
             f"{evidence}. Pass on the seed that reset is given, or draw from `rng` in a SimpleEnv. "
             "What is meant to be the same in every episode belongs in the constructor"
         )

@@ -24,13 +24,13 @@ from basicgym_cli.planning.checks.sampling import (
     scripts_of,
     steps_in,
 )
-from basicgym_cli.planning.checks.wording import changed_names, code_name, unrepeatable
+from basicgym_cli.planning.checks.wording import changed_names, env_name, unrepeatable
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.usercode.holdings import snapshot
 
 Rebuild = Callable[[], AbstractContextManager[Setup]]  # the same config, from a new import
 
-_AGEING_EPISODES, _AGEING_STEPS = 1000, 20_000
+_AGEING_EPISODES, _AGEING_STEPS = 1000, 8000
 _WATCHED_EPISODES = 6
 _TRIES = 10  # a coin would pass for a fault once in 4 ** 9 cells
 _CLEAR_EPISODES, _CLEAR_TRIES = 4, 3  # fewer do, if several episodes differ and nothing varies
@@ -68,7 +68,7 @@ def instance_findings(
     setup: Setup, logged: Episodes, rebuild: Rebuild, shares: list[str]
 ) -> Iterator[Finding]:
     """`logged` has just been made side by side, on new instances, and that changed `shares`."""
-    scripts, name = scripts_of(setup, logged), code_name(setup.env)
+    scripts, name = scripts_of(setup, logged), env_name(setup)
     together = {number: env_columns(setup, rows) for number, rows in logged.items()}
     few, alone = first_few(scripts), _Takes(setup, scripts)
     drifting, left_over = _take_alone(setup, alone, list(few))
@@ -179,7 +179,7 @@ def _fault(
     kept: list[str],
     rebuild: Rebuild,
 ) -> Finding:
-    name = code_name(setup.env)
+    name = env_name(setup)
     lanes = lanes_of(setup)
     batch = range(cell.episode // lanes * lanes, (cell.episode // lanes + 1) * lanes)
     with rebuild() as fresh:

@@ -2,13 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 
+import gymnasium
+
 from basicgym_cli.core.contracts import Component
 from basicgym_cli.core.findings import Finding
+from basicgym_cli.envs.adapters.drivers import without_bookkeeping
 from basicgym_cli.planning.checks.sampling import Cell
+from basicgym_cli.planning.setup import Setup
+from basicgym_cli.usercode.loader import name_of
 
 
 def code_name(component: Component) -> str:
     return " and ".join(dict.fromkeys(found.name for found in component.user_objects()))
+
+
+def env_name(setup: Setup) -> str:
+    """With its wrappers and its factory, since the fault may lie in any of them."""
+    name, layer = code_name(setup.env), setup.env.user_objects()[0].instance
+    wrappers = []
+    while isinstance(layer := without_bookkeeping(layer), gymnasium.Wrapper):
+        wrappers.append(name_of(layer))
+        layer = layer.env
+    reference = getattr(setup.config.env, "reference", name)
+    factory = reference.rpartition(":")[2] if isinstance(reference, str) else name_of(reference)
+    notes = [f"from {factory}"] * (factory != name) + [f"under {wrapper}" for wrapper in wrappers]
+    return f"{name} ({', '.join(notes)})" if notes else name
 
 
 def changed_names(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
