@@ -37,6 +37,8 @@ def test_examples_run(page, monkeypatch):
 def test_the_worked_examples_extend_a_copy_of_the_package(tmp_path):
     shutil.copytree(ROOT / "basicgym_cli", tmp_path / "basicgym_cli")
     for kind, code in BLOCK.findall((ROOT / "docs/architecture.md").read_text()):
+        if kind == "yaml":
+            continue
         comment, line, *imports = code.splitlines(keepends=True)
         file = Path(re.search(r"basicgym_cli/\S+\.py", comment)[0])
         if kind == "python":

@@ -43,12 +43,6 @@ class GaussianParams(TunableParams):
                 f"has {len(self.sigma)} entries for {size} action dimensions", "sigma"
             )
         sigma, base = np.broadcast_to(self.sigma, size), self.build_base(env, loader)
-        if base.draws_center:
-            raise ConfigError(
-                "this model draws its action at random, so noise around it has no known density; "
-                "only greedy can use it",
-                "base",
-            )
         return _Gaussian(base, sigma, env.spec.actions, self.type != "gaussian")
 
 

@@ -12,6 +12,8 @@ from basicgym_cli.usercode.loader import Loader
 class GreedyParams(BasedParams):
     """The base's best or central action, always."""
 
+    adds_noise = False
+
     def make(self, env: BatchEnv, loader: Loader) -> Policy:
         base = self.build_base(env, loader)
         if env.spec.actions.discrete:

@@ -127,10 +127,21 @@ AnyPolicy = Annotated[SerializeAsAny[PolicyParams], BeforeValidator(parse_policy
 
 
 class BasedParams(PolicyParams):
+    """The keys of a policy around a base."""
+
+    adds_noise: ClassVar[bool] = True
     base: AnyBase = key(
         "What scores the actions or gives the central one.", "expert", validate_default=True
     )
 
     def build_base(self, env: BatchEnv, loader: Loader) -> Base:
+        """The base. Unless `adds_noise` is false, its action must follow from its inputs."""
         with under("base"):
-            return self.base.build(env, loader)
+            base = self.base.build(env, loader)
+        if base.draws_center and self.adds_noise:
+            raise ConfigError(
+                "this model draws its action at random, so noise around it has no known density; "
+                "only greedy can use it",
+                "base",
+            )
+        return base
