@@ -82,6 +82,17 @@ class Dataset(Reader):
         known.rebuilt.require_env()
         return Oracle(self, target, known.setup)
 
+    def replay(self, episode: int, config: ConfigLike | None = None) -> "dict[str, Array]":
+        """Simulate the episode with this number again, and check it against the stored one.
+
+        The arrays are those of `to_numpy`, less the targets', plus what the log leaves out: hidden
+        components, and a built-in env's `state` and `expected_reward`. `config` is needed if the
+        env or the behaviour uses your code or files.
+        """
+        from basicgym_cli.workflows.episode import replay_episode
+
+        return replay_episode(self, episode, _source(config))
+
     @property
     def action_context(self) -> "Array | None":
         """The vector behind each of BasicEnv's discrete actions, as (action, component)."""

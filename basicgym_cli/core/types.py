@@ -1,6 +1,9 @@
 """Names for the plain data that the layers pass around."""
 
+from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
 
 from basicgym_cli.numerics.arrays import Array
 
@@ -9,3 +12,13 @@ Json = dict[str, Any]
 Observation = tuple[Array, ...]
 # Named columns of whole episodes, each shaped (component, row) or (row,).
 Rows = dict[str, Array]
+
+
+def joined(parts: Iterable[Rows]) -> Rows:
+    """One after the other."""
+    first, *rest = parts
+    if not rest:
+        return first
+    return {
+        name: np.concatenate([part[name] for part in (first, *rest)], axis=-1) for name in first
+    }

@@ -15,7 +15,7 @@ from basicgym_cli.config.model import Config
 from basicgym_cli.config.public import HIDDEN, as_json, with_references
 from basicgym_cli.config.source import ConfigSource, Variant
 from basicgym_cli.core.errors import UsageError, nearest
-from basicgym_cli.core.types import Json
+from basicgym_cli.core.types import Json, Rows, joined
 from basicgym_cli.core.versions import DATA_VERSION
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.planning.batching import Batching, fixed_batching
@@ -163,23 +163,40 @@ class Rebuilt:
 
     def _replay(self, setup: Setup) -> None:
         """Some of the env may be unseen: a hidden argument, a variable, a Python object."""
-        total, env = self.dataset.metadata.episodes, setup.env
-        batching = fixed_batching(env, setup.behavior, total) or Batching(_REPLAYED_EPISODES, 1)
-        episodes, length = range(min(batching.lanes, total)), env.spec.horizon or 100
-        names = ["reward", *(f"next_{field.name}" for field in setup.logged_spec.fields)]
-        stored = Reader(self.dataset.location).select(episodes).to_numpy(names)
+        first = range(min(_REPLAYED_EPISODES, self.dataset.metadata.episodes))
+        if name := self.differing_column(setup, self.simulated(setup, first)):
+            raise _not_its_config(self.dataset, f"it gives another {name} in the first episodes")
+
+    def simulated(self, setup: Setup, episodes: range) -> Rows:
+        """These episodes again, each in the batch that first made it if its rows depend on that."""
+        env, behavior, total = setup.env, setup.behavior, self.dataset.metadata.episodes
+        batching, around = fixed_batching(env, behavior, total), episodes
+        if batching is None or (env.mode.keeps_instances and behavior.mode.batch_invariant):
+            batching = Batching(len(episodes) if batching is None else 1, total)
+        else:
+            start, stop = episodes.start, episodes.stop + -episodes.stop % batching.lanes
+            last = stop if "transitions" in self._stored else min(stop, total)
+            around = range(start - start % batching.lanes, last)
+        length, parts = env.spec.horizon or 100, []
         with running(setup):
-            seed = setup.config.seed
-            ((_, tape),) = rolled(
-                env, setup.behavior, seed, episodes, batching, setup.taped, length
-            )
-            again = tape.read(episodes)[0]
+            for batch, tape in rolled(
+                env, behavior, setup.config.seed, around, batching, setup.taped, length
+            ):
+                rows = tape.read(batch)[0]
+                wanted = (rows["episode"] >= episodes.start) & (rows["episode"] < episodes.stop)
+                parts.append({name: values[..., wanted] for name, values in rows.items()})
+        return joined(parts)
+
+    def differing_column(self, setup: Setup, again: Rows) -> str | None:
+        """The first of the env's and the behaviour's columns in which the stored rows differ."""
         again = setup.view.logged(again) if setup.view else again
+        observed = [field.name for field in setup.logged_spec.fields]
+        names = [*observed, "action", "reward", *(f"next_{name}" for name in observed)]
+        stored = Reader(self.dataset.location).select(np.unique(again["episode"])).to_numpy(names)
         for name, values in stored.items():
             if not np.array_equal(values.ravel(), again[name].T.ravel(), equal_nan=True):
-                raise _not_its_config(
-                    self.dataset, f"it gives another {name} in the first episodes"
-                )
+                return name
+        return None
 
     def config(
         self,
@@ -219,7 +236,7 @@ class Rebuilt:
         def fill(member: PolicyParams, key: str) -> PolicyParams:
             solution = self.dataset.metadata.solved.get(key)
             if solution and isinstance(member, TunableParams):
-                return member.with_knob(solution[member.knob])
+                return parse_policy(solution).model_copy(update={"base": member.base})
             return member
 
         return params.rewritten(fill, *([name] if name == "behavior" else ["targets", name]))
