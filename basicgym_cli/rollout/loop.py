@@ -53,8 +53,10 @@ def locate(
 
 def only_lanes(arrays: Carry, keep: Array) -> Carry:
     return tuple(
-        only_lanes(part, keep) if isinstance(part, tuple) else part.take(keep, axis=-1)
-        for part in arrays
+        [
+            only_lanes(part, keep) if isinstance(part, tuple) else part.take(keep, -1)
+            for part in arrays
+        ]
     )
 
 
@@ -67,6 +69,18 @@ def _note_ends(terminated: Array, truncated: Array, lanes: Array, length: int, e
             ends[TERMINATED, lanes[i]], ends[TRUNCATED, lanes[i]] = terminated[i], truncated[i]
             ended += 1
     return ended
+
+
+@kernel
+def _note_leavers(lanes: Array, length: int, ends: Array, keep: Array) -> None:
+    """Note how long the finished lanes stayed, and fill `keep` with the places of the others."""
+    kept = 0
+    for i in range(len(lanes)):
+        if ends[LENGTH, lanes[i]]:
+            ends[STAY, lanes[i]] = length
+        else:
+            keep[kept] = i
+            kept += 1
 
 
 def roll(
@@ -117,10 +131,10 @@ def _roll_once(env: BatchEnv, policy: Policy, noise: Noise, tape: Tape, cut: int
             break
         # Packing the lanes costs as much as a compiled step, so those wait until it pays.
         if ended and (not compiled or running * 8 < len(lanes) * 7):
-            ends[STAY, lanes] = length
-            keep = np.flatnonzero(ends[LENGTH].take(lanes) == 0)
-            lanes, noise.episodes, state = only_lanes((lanes, noise.episodes, state), keep)
-            obs, carry = only_lanes(obs, keep), only_lanes(carry, keep)
+            keep = np.empty(running, np.int64)
+            _note_leavers(lanes, length, ends, keep)
+            by_lane = lanes, noise.episodes, state, obs, carry
+            lanes, noise.episodes, state, obs, carry = only_lanes(by_lane, keep)
             mask = None if mask is None else mask.take(keep, axis=1)
     if running and length == most and not spec.horizon:
         raise endless(most)

@@ -54,14 +54,18 @@ def generator_state(generator: Any) -> Any:
     return generator.get_state().numpy().tobytes()
 
 
+def named_generators(owner: Any) -> list[tuple[str, Any]]:
+    """The generators that an object holds, at any depth, in a repeatable order, with names."""
+    return [(name, item) for name, item in _walk(owner) if is_generator(item)]
+
+
 def generators_in(owner: Any) -> list[Any]:
-    """The generators that an object holds, at any depth, in a repeatable order."""
-    return [item for _, item in _walk(owner) if is_generator(item)]
+    return [generator for _, generator in named_generators(owner)]
 
 
 def generator_states(owner: Any) -> dict[str, Any]:
     """The state of each generator that an object holds, by its attribute's name."""
-    return {name: generator_state(item) for name, item in _walk(owner) if is_generator(item)}
+    return {name: generator_state(item) for name, item in named_generators(owner)}
 
 
 def snapshot(owner: Any) -> dict[str, Any]:
@@ -155,17 +159,17 @@ def _plain_parts(item: Any) -> Iterable[Part]:
         return [(name, value) for name, value in names.items() if name[:2] != "__"]
     if issubclass(kind, type):
         return []
-    if hasattr(kind, "np_random") and hasattr(kind, "sample"):
-        item.np_random  # noqa: B018  (a space creates its generator on first use)
     members = [member for base in kind.__mro__ for member in vars(base).items()]
     return [
-        *_attributes(item).items(),
+        *attributes_of(item).items(),
         *_globals_of(member for _, member in members),
         *((name, member) for name, member in members if isinstance(member, _GENERATORS)),
     ]
 
 
-def _attributes(item: Any) -> dict[str, Any]:
+def attributes_of(item: Any) -> dict[str, Any]:
+    if hasattr(type(item), "np_random") and hasattr(type(item), "sample"):
+        item.np_random  # noqa: B018  (a space creates its generator on first use)
     try:
         attributes: dict[str, Any] = object.__getattribute__(item, "__dict__")
     except AttributeError:
@@ -191,7 +195,7 @@ def _hidden_parts(item: Any) -> Iterable[Part]:
             for name, member in vars(base).items()
             if name not in ("__dict__", "__annotations__", "__dataclass_fields__", "_abc_impl")
         ]
-    attributes = _attributes(item)
+    attributes = attributes_of(item)
     known = {id(attributes), *map(id, attributes.values())}
     others = [part for part in gc.get_referents(item) if id(part) not in known]
     # A running function refers to its module's and Python's own names.

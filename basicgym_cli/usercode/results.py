@@ -26,7 +26,7 @@ def numbers(who: str, value: Any, shape: tuple[int, ...], lane: int | None = Non
 
 def refuse_where(bad: Array, values: Array, message: str) -> None:
     """Name the first lane (the first axis) with a bad value. `message` has {} for the value."""
-    if bad.any():
+    if np.count_nonzero(bad):  # on a few lanes, far quicker than `any`
         first = tuple(np.argwhere(bad)[0])
         shown = "NaN" if values[first] != values[first] else str(values[first])
         raise UserCodeError(message.replace("{}", shown), int(first[0]))

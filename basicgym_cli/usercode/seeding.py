@@ -12,32 +12,26 @@ from basicgym_cli.usercode.holdings import generators_in as generators_in
 from basicgym_cli.usercode.holdings import global_generators as global_generators
 
 
-def _joined(words: Sequence[int]) -> int:
-    return words[0] << 96 | words[1] << 64 | words[2] << 32 | words[3]
-
-
 def reseed(generators: Sequence[Any], words: Sequence[int]) -> None:
     """Give each generator a stream of its own, in place, from four 32-bit words."""
+    a, b, c, d = words
+    joined, backwards = a << 96 | b << 64 | c << 32 | d, d << 96 | c << 64 | b << 32 | a | 1
+    stream: dict[str, int] = {}
+    state: Any = {"bit_generator": "PCG64", "state": stream, "has_uint32": 0, "uinteger": 0}
     for index, generator in enumerate(generators):
-        own = [*words[:3], words[3] ^ index]
         if isinstance(generator, np.random.Generator):
             bits = generator.bit_generator
             if type(bits) is np.random.PCG64:  # ten times as fast as building one
-                state: Any = {"state": _joined(own), "inc": _joined(own[::-1]) | 1}
-                bits.state = {
-                    "bit_generator": "PCG64",
-                    "state": state,
-                    "has_uint32": 0,
-                    "uinteger": 0,
-                }
+                stream["state"], stream["inc"] = joined ^ index, backwards ^ index << 96
+                bits.state = state
             else:
-                bits.state = type(bits)(own).state
+                bits.state = type(bits)([a, b, c, d ^ index]).state
         elif isinstance(generator, np.random.RandomState):
-            generator.seed(own)
+            generator.seed([a, b, c, d ^ index])
         elif isinstance(generator, random.Random):
-            generator.seed(_joined(own))
+            generator.seed(joined ^ index)
         else:
-            generator.manual_seed(_joined(own) % 2**63)
+            generator.manual_seed((joined ^ index) % 2**63)
 
 
 def _state_of(generator: Any) -> Any:

@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from numpy.random import RandomState, default_rng
 from scipy import stats
 
-from basicgym_cli.usercode import holdings
+from basicgym_cli.usercode import holdings, places
 from basicgym_cli.usercode.own_seeds import watching_seeds
 
 
@@ -95,3 +96,17 @@ def test_a_seed_is_seen_and_can_be_changed(draw):
     with watching_seeds(change=[7]):
         assert draw() != plain
     assert draw() == plain
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_objects_built_alike_give_the_generators_that_a_search_does(place):
+    def build():
+        space = spaces.Dict(a=spaces.Discrete(2))
+        spaced = spaces.Tuple([spaces.Discrete(3), space])
+        return SimpleNamespace(held=PLACES[place](np.random.default_rng()), space=spaced)
+
+    with places.built_alike():
+        for owner in [build() for _ in range(3)]:
+            found = places.generators_of(owner, "kind")
+            assert len(found) >= 4
+            assert found == holdings.generators_in(owner)

@@ -1,5 +1,6 @@
 """One foreign env instance, whatever its API, behind Gymnasium's `reset` and `step`."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +15,8 @@ from basicgym_cli.core.errors import ConfigError, UserCodeError
 from basicgym_cli.envs.adapters.env_spaces import actions_of, declared_spaces, observations_of
 from basicgym_cli.envs.simple import SimpleEnv
 from basicgym_cli.usercode.loader import name_of
-from basicgym_cli.usercode.seeding import generators_in, same_world
+from basicgym_cli.usercode.places import generators_of
+from basicgym_cli.usercode.seeding import same_world
 
 Result = tuple[Any, Any, Any, Any, Any]
 
@@ -38,7 +40,7 @@ class Driver:
     def __init__(self, env: Any) -> None:
         self.env = env
         self.name = name_of(getattr(env, "unwrapped", env))
-        self.generators = generators_in(env)
+        self.generators = generators_of(env, kind=tuple(map(type, layers(env))))
 
     def spaces(self) -> tuple[gymnasium.Space[Any], Actions]:
         raise NotImplementedError
@@ -68,7 +70,9 @@ class GymDriver(Driver):
         # The loop keeps the time limit itself, and each wrapper costs a call.
         self._inner = without_bookkeeping(env)
         self.step = self._step_of_any_age
-        self._takes_seed = all(map(_takes_seed, layers(env)))
+        self._takes_seed = all(
+            _takes_seed(getattr(layer.reset, "__func__", layer.reset)) for layer in layers(env)
+        )
         if isinstance(getattr(env, "unwrapped", None), gymnasium.Env):
             own = env.unwrapped.np_random  # a reset that drops its seed would leave it unseeded
             self.generators += [] if any(own is found for found in self.generators) else [own]
@@ -143,8 +147,9 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
 
 
-def _takes_seed(env: Any) -> bool:
-    parameters = inspect.signature(env.reset).parameters
+@functools.lru_cache(16)
+def _takes_seed(reset: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(reset).parameters
     return "seed" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 

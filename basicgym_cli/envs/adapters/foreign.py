@@ -22,6 +22,9 @@ from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.usercode.results import finite, numbers
 from basicgym_cli.usercode.seeding import global_fingerprints, global_generators, reseed
 
+_NUMBERS = (int, float, np.floating, np.integer)
+_NO_MASK = np.ones(0, np.bool_)
+
 
 class Foreign(BatchEnv):
     """A lane's state is the number of its instance.
@@ -62,7 +65,12 @@ class Foreign(BatchEnv):
             most_instances=instances.most,
             builds_slowly=instances.is_slow and not instances.draws_in_common,
         )
-        self._copier = ObservationCopier(self.spec.observation_space, self.spec.fields)
+        self._make_copiers(1)
+
+    def _make_copiers(self, lanes: int) -> None:
+        space, fields = self.spec.observation_space, self.spec.fields
+        self._at_reset = ObservationCopier(f"{self._name}.reset", space, fields, lanes)
+        self._at_step = ObservationCopier(f"{self._name}.step", space, fields, lanes)
 
     def expert(self) -> Base:
         return self._expert() if self._expert else super().expert()
@@ -83,6 +91,8 @@ class Foreign(BatchEnv):
 
     def begin_batch(self, noise: Noise) -> None:
         self._instances.provide(len(noise.episodes))
+        if len(noise.episodes) > self._at_step.lanes:
+            self._make_copiers(len(noise.episodes))
 
     def end_batch(self) -> None:
         states = zip(global_generators(), global_fingerprints(), self._before, strict=False)
@@ -96,14 +106,15 @@ class Foreign(BatchEnv):
     def reset(self, noise: Noise, start: Array | None = None) -> Start:
         self._before = global_fingerprints()
         lanes, who = len(noise.episodes), f"{self._name}.reset"
-        buffers, store = self._copier.begin(who, lanes)
-        own, shared = noise.entropy(streams.ENV_CODE), noise.entropy(streams.START)
+        own, store = noise.entropy(streams.ENV_CODE), self._at_reset.store
+        shared = noise.entropy(streams.START) if self._shared else None
         infos = np.empty(lanes, object) if self.spec.has_info else None
         drivers, lane, legal = self._instances.drivers, 0, self._all_legal(lanes)
         try:
             for lane, seed in enumerate(noise.reset_seeds()):
                 reseed(drivers[lane].generators, own[lane])
-                self._seed_shared(shared[lane])
+                if shared:
+                    self._seed_shared(shared[lane])
                 obs, info = drivers[lane].reset(seed)
                 store(lane, obs)
                 if self._masks:
@@ -113,12 +124,10 @@ class Foreign(BatchEnv):
         except USER_FAILURES as error:
             raise UserCodeError.raised(who, error, lane) from error
         self._steps = [driver.step for driver in drivers]
-        return Start(
-            np.arange(lanes)[None], self._copier.finish(who, buffers), self._mask(legal), infos
-        )
+        return Start(np.arange(lanes)[None], self._at_reset.take(lanes), self._mask(legal), infos)
 
     def _all_legal(self, lanes: int) -> Array:
-        return np.ones((lanes, self.spec.actions.size if self._masks else 0), np.bool_)
+        return np.ones((lanes, self.spec.actions.size), np.bool_) if self._masks else _NO_MASK
 
     def _mask(self, legal: Array) -> Array | None:
         return refuse_dead_ends(self._masks.who, legal) if self._masks else None
@@ -130,25 +139,23 @@ class Foreign(BatchEnv):
 
     def step(self, state: Array, action: Array, noise: Noise) -> Step:
         lanes, who, steps = state.shape[1], f"{self._name}.step", self._steps
-        buffers, store = self._copier.begin(who, lanes)
+        store, moves = self._at_step.store, self.spec.actions.native(action)
         common = self._instances.common if self._separate else []
         shared = noise.entropy(streams.TRANSITION) if self._shared or common else None
         infos = np.empty(lanes, object) if self.spec.has_info else None
-        rewards, ends = [], np.zeros((2, lanes), np.bool_)
+        rewards, ends, cuts = [], np.zeros(lanes, np.bool_), np.zeros(lanes, np.bool_)
         lane, masks, legal = 0, self._masks, self._all_legal(lanes)
         try:
-            for lane, (slot, move) in enumerate(
-                zip(state[0].tolist(), self.spec.actions.native(action), strict=True)
-            ):
+            for lane, slot in enumerate(state[0].tolist()):
                 if shared:
                     self._seed_shared(shared[lane])
                     reseed(common, shared[lane][::-1])
-                obs, reward, terminated, truncated, info = steps[slot](move)
+                obs, reward, terminated, truncated, info = steps[slot](moves[lane])
                 store(lane, obs)
-                plain = type(reward) is float or isinstance(reward, float | int)
+                plain = type(reward) is float or isinstance(reward, _NUMBERS)
                 rewards.append(reward if plain else _one_number(who, reward))
                 if terminated or truncated:
-                    ends[:, lane] = bool(terminated), bool(truncated)
+                    ends[lane], cuts[lane] = bool(terminated), bool(truncated)
                 elif masks:
                     legal[lane] = masks.read(self._instances.drivers[slot], obs, info)
                 if infos is not None:
@@ -156,8 +163,7 @@ class Foreign(BatchEnv):
         except USER_FAILURES as error:
             raise UserCodeError.raised(who, error, lane) from error
         reward = finite(f"{who}'s reward", np.array(rewards, np.float64))
-        observed = self._copier.finish(who, buffers)
-        return Step(observed, reward, ends[0], None, ends[1], infos, self._mask(legal))
+        return Step(self._at_step.take(lanes), reward, ends, None, cuts, infos, self._mask(legal))
 
 
 def _one_number(who: str, reward: Any) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 from basicgym_cli.core.errors import ConfigError, blaming
 from basicgym_cli.envs.adapters.drivers import Driver
 from basicgym_cli.usercode.holdings import array_bytes, generators_in
+from basicgym_cli.usercode.places import built_alike
 from basicgym_cli.usercode.seeding import same_world
 
 _LARGE_BYTES, _BYTES_AT_ONCE = 2 << 20, 128 << 20
@@ -87,8 +88,9 @@ class Instances:
 
     def provide(self, count: int) -> None:
         self._is_used = True
-        while len(self.drivers) < count:
-            self._add()
+        with built_alike():
+            while len(self.drivers) < count:
+                self._add()
 
     def close(self) -> None:
         if self._is_used:

@@ -17,12 +17,14 @@ Store = Callable[[int, Any], None]
 
 def _field_store(who: str, field: Field, buffer: Array) -> Store:
     shape, dtype, ndarray = field.shape, buffer.dtype, np.ndarray
+    scalars = () if field.categories is None else (int, bool, dtype.type)
+    floats = (np.dtype(np.float32), np.dtype(np.float64)) if dtype.kind == "f" else ()
 
     def store(lane: int, value: Any) -> None:
         if type(value) is ndarray:
-            is_clean = value.dtype is dtype and value.shape == shape
+            is_clean = value.shape == shape and (value.dtype is dtype or value.dtype in floats)
         else:
-            is_clean = type(value) is int and field.categories is not None
+            is_clean = type(value) in scalars
         if is_clean:
             buffer[lane] = value
         else:
@@ -36,42 +38,48 @@ def _field_store(who: str, field: Field, buffer: Array) -> Store:
 
 
 class ObservationCopier:
-    def __init__(self, space: Space[Any], fields: Sequence[Field]) -> None:
-        self._fields = fields
-        self._paths = [path for path, _ in leaves(space)]
+    """`store(lane, obs)` copies one lane's observation, and `take` gives all that were stored."""
 
-    def begin(self, who: str, lanes: int) -> tuple[list[Array], Store]:
-        """New buffers, and a function that copies one lane's observation into them."""
-        buffers = [np.empty((lanes, *field.shape), field.dtype) for field in self._fields]
-        stores = [
-            _field_store(f"{who}'s {field.name}", field, buffer)
-            for field, buffer in zip(self._fields, buffers, strict=True)
+    def __init__(self, who: str, space: Space[Any], fields: Sequence[Field], lanes: int) -> None:
+        self._who, self._fields, self.lanes = who, fields, lanes
+        self._buffers = [np.empty((lanes, *field.shape), field.dtype) for field in fields]
+        self._by_component = [buffer.reshape(lanes, -1).T for buffer in self._buffers]
+        self._parts = [
+            (path, _field_store(f"{who}'s {field.name}", field, buffer))
+            for (path, _), field, buffer in zip(leaves(space), fields, self._buffers, strict=True)
         ]
-        if self._paths == [()]:
-            return buffers, stores[0]
+        path, store = self._parts[0]
+        self.store: Store = self._store_parts if path else store
 
-        def store_parts(lane: int, obs: Any) -> None:
-            for path, store in zip(self._paths, stores, strict=True):
-                part = obs
-                try:
-                    for key in path:
-                        part = part[key]
-                except (LookupError, TypeError):
-                    raise UserCodeError(f"{who}'s observation has no entry {list(path)}") from None
-                store(lane, part)
+    def _store_parts(self, lane: int, obs: Any) -> None:
+        for path, store in self._parts:
+            part = obs
+            try:
+                for key in path:
+                    part = part[key]
+            except (LookupError, TypeError):
+                raise UserCodeError(
+                    f"{self._who}'s observation has no entry {list(path)}"
+                ) from None
+            store(lane, part)
 
-        return buffers, store_parts
-
-    def finish(self, who: str, buffers: list[Array]) -> Observation:
+    def take(self, lanes: int) -> Observation:
+        """The first lanes, checked, as new arrays."""
         obs = []
-        for field, buffer in zip(self._fields, buffers, strict=True):
-            if buffer.dtype.kind == "f":
-                refuse_where(np.isnan(buffer), buffer, f"{who} returned {{}} in {field.name}")
-            elif values := field.categories:
-                outside = (buffer < values.start) | (buffer >= values.stop)
-                refuse_where(
-                    outside, buffer, f"{who} returned {field.name} {{}}, outside its Discrete space"
-                )
-            by_component = buffer.reshape(len(buffer), -1).T
-            obs.append(by_component if field.is_tensor else np.ascontiguousarray(by_component))
+        for field, buffer in zip(self._fields, self._by_component, strict=True):
+            values = buffer[:, :lanes].copy("F" if field.is_tensor else "C")
+            self._check(field, values.T)
+            obs.append(values)
         return tuple(obs)
+
+    def _check(self, field: Field, values: Array) -> None:
+        who, name = self._who, field.name
+        if allowed := field.categories:
+            listed = values[:, 0].tolist()  # on a few lanes, Python compares faster than NumPy
+            if min(listed) < allowed.start or max(listed) >= allowed.stop:
+                outside = (values < allowed.start) | (values >= allowed.stop)
+                refuse_where(
+                    outside, values, f"{who} returned {name} {{}}, outside its Discrete space"
+                )
+        elif values.dtype.kind == "f":
+            refuse_where(np.isnan(values), values, f"{who} returned {{}} in {name}")
