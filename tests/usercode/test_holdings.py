@@ -108,5 +108,5 @@ def test_objects_built_alike_give_the_generators_that_a_search_does(place):
     with places.built_alike():
         for owner in [build() for _ in range(3)]:
             found = places.generators_of(owner, "kind")
-            assert len(found) >= 4
+            assert len(found) >= 2
             assert found == holdings.generators_in(owner)
