@@ -14,7 +14,8 @@ def arrow_schema(fields: Sequence[Field]) -> pa.Schema:
     columns = []
     for field in fields:
         kind = pa.float64() if field.dtype == NULL else pa.from_numpy_dtype(field.dtype)
-        kind = pa.fixed_shape_tensor(kind, field.shape) if field.is_tensor else kind
+        if field.is_tensor:  # not Arrow's tensor type, which Hugging Face's `datasets` refuses
+            kind = pa.list_(pa.field("element", kind, nullable=False), field.size)
         columns += [pa.field(name, kind, nullable=field.dtype == NULL) for name in field.columns]
     return pa.schema(columns)
 
@@ -35,9 +36,7 @@ def flat_columns(fields: Sequence[Field], rows: Rows) -> list[Array | None]:
 def _to_arrow(values: Array, kind: pa.DataType) -> pa.Array:
     if values.ndim == 2:
         items = _to_arrow(values.ravel(), kind.value_type)
-        return pa.ExtensionArray.from_storage(
-            kind, pa.FixedSizeListArray.from_arrays(items, values.shape[1])
-        )
+        return pa.FixedSizeListArray.from_arrays(items, type=kind)
     # pa.array would import pandas, which takes longer than a small run.
     data = np.packbits(values, bitorder="little") if values.dtype == np.bool_ else values
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(data)])
@@ -51,14 +50,32 @@ def to_table(schema: pa.Schema, columns: Sequence[Array | None], count: int) -> 
     return pa.Table.from_batches([pa.RecordBatch.from_arrays(arrays, schema=schema)])
 
 
+def _storage(column: pa.Array) -> pa.Array:
+    """A tensor column has Arrow's tensor type in `to_arrow`, and in the files of release 0.1.0."""
+    return column.storage if isinstance(column.type, pa.BaseExtensionType) else column
+
+
+def with_shapes(fields: Sequence[Field], table: pa.Table) -> pa.Table:
+    """The table with Arrow's tensor type, which knows its shape, on each tensor column."""
+    for field in fields:
+        if field.is_tensor and field.name in table.column_names:
+            kind = pa.fixed_shape_tensor(pa.from_numpy_dtype(field.dtype), field.shape)
+            lists = (_storage(chunk).cast(kind.storage_type) for chunk in table[field.name].chunks)
+            table = table.set_column(
+                table.column_names.index(field.name),
+                pa.field(field.name, kind, nullable=False),
+                pa.chunked_array(map(kind.wrap_array, lists), kind),
+            )
+    return table
+
+
 def to_array(column: pa.Array | pa.ChunkedArray, dtype: str) -> Array:
     """One stored column without nulls, as (row,) or, for a tensor, (row, size)."""
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if isinstance(column.type, pa.BaseExtensionType):
-        return to_array(column.storage.flatten(), dtype).reshape(
-            len(column), column.storage.type.list_size
-        )
+    column = _storage(column)
+    if pa.types.is_fixed_size_list(column.type):
+        return to_array(column.flatten(), dtype).reshape(len(column), column.type.list_size)
     if not len(column):
         return np.empty(0, dtype)
     data, span = column.buffers()[1], slice(column.offset, column.offset + len(column))

@@ -18,10 +18,11 @@ from basicgym_cli.core.spaces import NULL, observation_fields, restore
 from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.added import AddedColumns
 from basicgym_cli.dataset.checked_file import CheckedFile
-from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array
+from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array, with_shapes
 from basicgym_cli.dataset.info import schema_from_json
 from basicgym_cli.dataset.manifest import read_manifest
 from basicgym_cli.dataset.models import Manifest
+from basicgym_cli.dataset.selection import chosen_episodes
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.numerics.arrays import Array
 
@@ -39,6 +40,10 @@ class _RowGroup(NamedTuple):
     file: CheckedFile
     metadata: pq.FileMetaData
     number: int
+
+    def episodes(self) -> range:
+        ends = self.metadata.row_group(self.number).column(0).statistics
+        return range(ends.min, ends.max + 1)
 
     def span(self) -> tuple[int, int]:
         """Its bytes in the file."""
@@ -100,6 +105,17 @@ class Reader:
         """Whether the env got `actions.clip` of the logged action, and not that action itself."""
         return self.metadata.families["behavior"].leaves_bounds
 
+    def executed(self, action: Array) -> Array:
+        """What the env got for these logged actions, which are shaped as in `to_numpy`."""
+        if not self.logs_unclipped_actions:
+            return action
+        return np.ascontiguousarray(self.actions.clip(action.T).T)
+
+    @property
+    def most_rows(self) -> int:
+        """The rows of the files that hold the selection: a bound on its own."""
+        return sum(file.part.rows for file in self._wanted_files())
+
     def distribution(self, target: str, arrays: Arrays) -> "Distribution":
         """A target's distribution at each row of `arrays`, which holds its parameters' fields."""
         from basicgym_cli.policies.distributions import restore
@@ -128,34 +144,14 @@ class Reader:
         blind.is_blind = True
         return blind
 
-    def select(self, episodes: int | slice | Iterable[int]) -> Self:
-        """These episodes, by their numbers, in stored order. Nothing is read yet."""
-        if isinstance(episodes, slice):
-            episodes = self.episode_numbers[episodes]
-        if isinstance(episodes, range):
-            self._refuse_absent(np.array([*episodes[:1], *episodes[-1:]]))  # before it is spelt out
-            chosen = np.sort(np.arange(episodes.start, episodes.stop, episodes.step))
-        else:
-            chosen = np.sort(list(episodes) if isinstance(episodes, Iterable) else [episodes])
-        if len(chosen) and chosen.dtype.kind not in "iu":
-            raise UsageError("episodes must be whole numbers")
-        if len(repeats := chosen[1:][chosen[1:] == chosen[:-1]]):
-            raise UsageError(f"episode {repeats[0]} is listed twice; a selection has no repeats")
-        self._refuse_absent(chosen)
-        selection = copy.copy(self)
-        selection._chosen = chosen.astype(np.int64)
-        return selection
+    def select(self, episodes: int | slice | Iterable[Any]) -> Self:
+        """Some episodes, in stored order. Nothing is read yet.
 
-    def _refuse_absent(self, episodes: Array) -> None:
-        total = self.metadata.episodes
-        absent = (episodes < 0) | (episodes >= total)
-        if self._chosen is not None:
-            absent |= ~np.isin(episodes, self._chosen)
-        if absent.any():
-            holds = f"episodes 0 to {total - 1}" if self._chosen is None else "a selection"
-            raise UsageError(
-                f"there is no episode {episodes[absent][0]}; this dataset holds {holds}"
-            )
+        Give their stored numbers, a slice of positions, or a boolean for each episode.
+        """
+        selection = copy.copy(self)
+        selection._chosen = chosen_episodes(self.episode_numbers, episodes)
+        return selection
 
     def _wanted(self, first: int, count: int) -> int:
         """How many of these episodes are chosen."""
@@ -166,17 +162,14 @@ class Reader:
     def _groups_of(self, file: CheckedFile) -> list[_RowGroup]:
         with file.open() as stream:
             metadata = pq.ParquetFile(stream).metadata
-        count = metadata.num_row_groups
-        spans = (metadata.row_group(number).column(0).statistics for number in range(count))
-        return [
-            _RowGroup(file, metadata, number)
-            for number, span in enumerate(spans)
-            if self._wanted(span.min, span.max + 1 - span.min)
-        ]
+        groups = (_RowGroup(file, metadata, number) for number in range(metadata.num_row_groups))
+        return [g for g in groups if self._wanted(g.episodes().start, len(g.episodes()))]
 
     def _row_groups(self) -> Iterator[_RowGroup]:
-        files = (f for f in self._files if self._wanted(f.part.first_episode, f.part.episodes))
-        return itertools.chain.from_iterable(self._map(self._groups_of, files))
+        return itertools.chain.from_iterable(self._map(self._groups_of, self._wanted_files()))
+
+    def _wanted_files(self) -> Iterator[CheckedFile]:
+        return (f for f in self._files if self._wanted(f.part.first_episode, f.part.episodes))
 
     def _read(self, group: _RowGroup, columns: list[str] | None) -> pa.Table:
         needed = (
@@ -248,21 +241,20 @@ class Reader:
         )
 
     def to_arrow(self, names: Sequence[str] | None = None) -> pa.Table:
+        """The stored columns, or those of the fields `names`, as one Arrow table."""
         columns = None if names is None else self._columns_of(names)
         tables = list(self.map_tables(lambda table: table, columns))
         if not tables:
             info = schema_from_json(self.metadata.info_columns)
             tables = [pa.schema([*arrow_schema(list(self.fields.values())), *info]).empty_table()]
-        table = pa.concat_tables(tables)
+        table = with_shapes(list(self.fields.values()), pa.concat_tables(tables))
         return table if columns is None else table.select(columns)
 
     def to_numpy(self, names: Sequence[str] | None = None) -> Arrays:
         """Arrays by field: `obs` is (rows, *shape), not `obs_0`, `obs_1`. Nulls become NaN."""
         names = names or [*self.fields, *self.metadata.info_columns]
         fields = [self.fields[name] for name in dict.fromkeys(names) if name in self.fields]
-        # Room for every file that is read. What a selection leaves untouched costs no memory.
-        files = self.metadata.files
-        room = sum(f.rows for f in files if self._wanted(f.first_episode, f.episodes))
+        room = self.most_rows  # what a selection leaves untouched costs no memory
         arrays = {
             f.name: np.empty((room, *f.shape), float if f.dtype == NULL else f.dtype)
             for f in fields

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from basicgym_cli.core.versions import BUILT_IN_DATA_VERSIONS, DATA_VERSION
+from basicgym_cli.dataset.columns import with_shapes
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.executor import Executor
@@ -89,7 +90,7 @@ def _simulated(
         )
         shard.run(builder)
         with pq.ParquetFile(file.path) as stored:
-            return stored.read()
+            return with_shapes(builder.setup(planned.job).fields, stored.read())
 
 
 def _differing_column(dataset: Reader, stored: pa.Table, again: pa.Table) -> str | None:
