@@ -11,6 +11,7 @@ from basicgym_cli.cli import evaluating, making, reading, starting
 from basicgym_cli.cli.terminal import reserve_stdout, show, tell
 from basicgym_cli.core.errors import BasicGymError, UserCodeError
 from basicgym_cli.core.versions import VERSION
+from basicgym_cli.core.wording import speak_as_the_command
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -85,6 +86,7 @@ def _explain(error: Exception) -> int:
 
 def run_command() -> None:
     """Run what `sys.argv` asks for. It ends by raising SystemExit."""
+    speak_as_the_command()
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     try:
         app(arguments, prog_name="basicgym")

@@ -5,13 +5,12 @@ import json
 import os
 import re
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, TextIO
 
 from basicgym_cli.core.addresses import without_home
-from basicgym_cli.core.progress import Progress
+from basicgym_cli.core.progress import Advance, Meter, Progress, terminal_bar
 
 _LINE_SECONDS = 5
 
@@ -62,36 +61,20 @@ class TerminalProgress(Progress):
         tell(f"warning: {message}")
 
     @contextmanager
-    def stage(self, steps: float) -> Iterator[Callable[[float], None]]:
-        started = shown = time.monotonic()
-        done = 0.0
+    def stage(self, steps: float) -> Iterator[Advance]:
+        meter, due = Meter(steps), float(_LINE_SECONDS)
 
-        def status() -> str:
-            rate = done / max(time.monotonic() - started, 1e-9)
-            left = max(steps - done, 0) / rate
-            return f"{done / steps:4.0%}  {rate:,.0f} steps/s  {left:,.0f} s left"
+        def print_line() -> None:
+            nonlocal due
+            if meter.seconds > due:
+                due = meter.seconds + _LINE_SECONDS
+                tell(str(meter))
 
-        def print_line(amount: float) -> None:
-            nonlocal done, shown
-            done += amount
-            if time.monotonic() - shown > _LINE_SECONDS:
-                shown = time.monotonic()
-                tell(status())
-
-        def move_bar(amount: float) -> None:
-            nonlocal done
-            done += amount
-            bar.update(task, completed=done, description=status())
+        def advance(amount: float) -> None:
+            meter.done += amount
+            draw()
 
         if not sys.stderr.isatty():
             tell(f"about {steps:,.0f} steps to go")
-            yield print_line
-            return
-        from rich import console, progress
-
-        columns = (progress.SpinnerColumn(), progress.BarColumn(30), "{task.description}")
-        with progress.Progress(
-            *columns, console=console.Console(stderr=True), transient=True
-        ) as bar:
-            task = bar.add_task("starting", total=steps)
-            yield move_bar
+        with terminal_bar(meter) if sys.stderr.isatty() else nullcontext(print_line) as draw:
+            yield advance

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from basicgym_cli.core.wording import for_caller
+
 Key = tuple[str | int, ...]
 
 
@@ -17,6 +19,9 @@ class BasicGymError(Exception):
     """A run or a check failed."""
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        return for_caller(super().__str__())
 
 
 class DatasetError(BasicGymError):
@@ -44,6 +49,9 @@ class UserCodeError(BasicGymError):
         super().__init__(message)
         self.lane = lane
         self.frames = frames
+
+    def __str__(self) -> str:
+        return Exception.__str__(self)  # it quotes their code, whose words are not ours to change
 
     @classmethod
     def raised(cls, who: str, error: BaseException, lane: int | None = None) -> "UserCodeError":

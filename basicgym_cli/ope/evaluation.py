@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 from basicgym_cli.config.source import ConfigSource
 from basicgym_cli.config.sweep import folder_names
 from basicgym_cli.core.errors import UsageError, UserCodeError, blaming, nearest
+from basicgym_cli.core.progress import Progress
 from basicgym_cli.core.types import Json
+from basicgym_cli.core.wording import for_caller
 from basicgym_cli.dataset.models import json_hash
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.execution.executor import Executor
@@ -165,7 +167,7 @@ def _left_out_of_pool(rows: Sequence[EstimateRow]) -> list[str]:
 
 
 def _evaluate_all(
-    cases: Sequence[Case], options: Options, theirs: dict[str, UserEstimator]
+    cases: Sequence[Case], options: Options, theirs: dict[str, UserEstimator], progress: Progress
 ) -> Evaluation:
     if not any(case.targets for case in cases):
         raise UsageError(
@@ -177,13 +179,15 @@ def _evaluate_all(
         raise UsageError("the selection holds no episode")
     estimates, notes = list[EstimateRow](), dict[str, list[str]]()
     names = _numbered(dataset.location.name for dataset in datasets)
-    for case, name, setting in zip(cases, names, setting_names(datasets), strict=True):
-        rows = _evaluate_one(case, options, theirs, notes.setdefault(setting, []))
-        estimates += [replace(row, dataset=name, setting=setting) for row in rows]
+    with progress.stage(sum(dataset.most_rows for dataset in datasets)) as advance:
+        for case, name, setting in zip(cases, names, setting_names(datasets), strict=True):
+            rows = _evaluate_one(case, options, theirs, notes.setdefault(setting, []))
+            estimates += [replace(row, dataset=name, setting=setting) for row in rows]
+            advance(case.dataset.most_rows)
     for setting, rows in grouped(estimates, lambda row: row.setting).items():
         notes[setting] += _left_out_of_pool(rows)
     labelled = (
-        note if setting == "all" else f"{setting}, {note}"
+        for_caller(note if setting == "all" else f"{setting}, {note}")
         for setting, own in notes.items()
         for note in own
     )
@@ -227,7 +231,7 @@ class Request:
         ]
 
     def evaluate(self, cases: Sequence[Case]) -> Evaluation:
-        return _evaluate_all(cases, self._options, self._theirs)
+        return _evaluate_all(cases, self._options, self._theirs, self._executor.progress)
 
 
 def _listed(targets: Any) -> list[str] | None:

@@ -19,7 +19,7 @@ from basicgym_cli.usercode.loader import Loader
 def needs_config(what: str) -> UsageError:
     return UsageError(
         f"{what} cannot be rebuilt from the manifest alone, as reading a dataset runs none of your "
-        "code; pass its config with --config, or config= in Python"
+        "code; pass its config with --config"
     )
 
 

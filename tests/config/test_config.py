@@ -118,7 +118,7 @@ def test_set_overrides_the_file_and_the_sweep():
     assert digest(
         changed + "sweep: {seed: [3, 4]}", set=["episodes=1e3", "behavior.sigma=1e-3", "seed=0"]
     ) == digest(CLEAN)
-    with pytest.raises(bg.UsageError, match=r"--set env.state_dim: env.state_dim: must be"):
+    with pytest.raises(bg.UsageError, match=r"set\['env.state_dim'\]: env.state_dim: must be"):
         digest(CLEAN, set=["env.state_dim=0"])
 
 

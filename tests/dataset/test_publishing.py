@@ -67,7 +67,7 @@ def test_force_works_without_chown(out, monkeypatch):
 @pytest.mark.parametrize("kept", [0, 200])
 def test_force_replaces_a_dataset_whose_manifest_was_cut_short(out, tmp_path, kept):
     os.truncate(out / "_manifest.json", kept)
-    with pytest.raises(bg.DatasetError, match="--force"):
+    with pytest.raises(bg.DatasetError, match="force=True"):
         bg.generate(OLD, out, workers=1)
     for folder in (out, "clean"):
         bg.generate(OLD | {"episodes": 1}, folder, force=True, workers=1)
@@ -89,4 +89,4 @@ def test_a_suite_with_a_damaged_index_is_not_told_to_use_force():
     os.truncate("suite/_suite.json", 50)
     with pytest.raises(bg.UsageError, match="delete the folder yourself") as error:
         bg.generate(config, "suite", workers=1)
-    assert "--force" not in str(error.value)
+    assert "force" not in str(error.value)

@@ -46,7 +46,7 @@ def test_a_dataset_is_written_read_verified_and_replaced(bucket):
     assert_same_rows(bg.load(address(bucket)).to_numpy(), local.to_numpy())
     assert run_json("verify", address(bucket), "--replay")["ok"]
     bucket.put_object(Key="logs/notes.txt", Body=b"mine")
-    with pytest.raises(bg.UsageError, match="--force"):
+    with pytest.raises(bg.UsageError, match="force=True"):
         bg.generate(SETTINGS | {"episodes": 5}, address(bucket))
     bg.generate(SETTINGS | {"episodes": 5}, address(bucket), force=True)
     assert keys(bucket) == ["logs/_manifest.json", "logs/notes.txt", "logs/part-00000.parquet"]

@@ -42,7 +42,7 @@ def test_an_edit_to_a_local_import_is_noticed_and_then_used(config, tmp_path):
     bg.generate(config, "out")
     before = contents(tmp_path / "out")
     (tmp_path / "helpers/rates.py").write_text("RATE = 2.0")
-    with pytest.raises(bg.UsageError, match=r"helpers/rates.py has changed\nPass --force"):
+    with pytest.raises(bg.UsageError, match=r"helpers/rates.py has changed\nPass force=True"):
         bg.generate(config, "out")
     assert contents(tmp_path / "out") == before
     assert set(bg.generate(config, "out", force=True).to_numpy()["reward"]) == {2}
