@@ -1,6 +1,8 @@
 """Spaces as named fields and as JSON. Gymnasium's classes are the form in memory."""
 
+import functools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -58,6 +60,11 @@ def leaves(space: Space[Any], path: tuple[Any, ...] = ()) -> Iterator[tuple[tupl
         yield path, space
     for key, part in parts or ():
         yield from leaves(part, (*path, key))
+
+
+def parts_of(space: Space[Any], value: Any) -> list[Any]:
+    """A value of the space as one part per leaf: the inverse of `nest`."""
+    return [functools.reduce(operator.getitem, path, value) for path, _ in leaves(space)]
 
 
 def nest(space: Space[Any], values: Iterator[Any]) -> Any:

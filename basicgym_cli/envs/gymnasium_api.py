@@ -41,6 +41,9 @@ class OneEpisode(gymnasium.Env[Any, Any]):
     def _single(self, obs: Observation) -> Any:
         return obs[0][0, 0] if self._scalar_obs else obs[0].ravel()
 
+    def _begin(self, noise: Noise) -> None:
+        """Precedes each episode."""
+
     @property
     def state(self) -> Array:
         return self._env.visible_state(self._state)[:, 0].copy()
@@ -59,6 +62,7 @@ class OneEpisode(gymnasium.Env[Any, Any]):
             self._noise = Noise(key, np.zeros(1, np.int64))
         start = options.get("start_state")
         start = None if start is None else self._env.parse_start(start)
+        self._begin(self._noise)
         self._state, obs, self._mask, _ = self._env.reset(self._noise, start)
         return self._single(obs), _info(self._mask)
 
@@ -82,7 +86,7 @@ class OneEpisode(gymnasium.Env[Any, Any]):
             self._single(step.obs),
             step.reward.item(),
             step.terminated.item(),
-            False,
+            step.truncated is not None and step.truncated.item(),
             _info(step.mask),
         )
 

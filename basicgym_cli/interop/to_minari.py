@@ -11,15 +11,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from gymnasium import spaces
 
-from basicgym_cli.core.errors import UsageError
+from basicgym_cli.core.errors import UsageError, require
 from basicgym_cli.core.progress import Progress
 from basicgym_cli.core.spaces import leaves, nest
 from basicgym_cli.dataset.columns import field_array
 from basicgym_cli.dataset.manifest import refuse_inside_dataset
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.dataset.store import Location
+from basicgym_cli.envs.logged_env import logged_action_space
+from basicgym_cli.interop.minari_spec import env_spec, why_no_spec
 from basicgym_cli.numerics.arrays import Array
 
 _NATIVE = ("episode", "step", "action", "reward", "terminated", "truncated")
@@ -54,7 +55,7 @@ def _episodes(dataset: Reader, table: pa.Table) -> Iterator[Any]:
         infos |= _info_arrays(name, table[name])
     actions = dataset.actions
     if dataset.logs_unclipped_actions:
-        infos["executed_action"] = actions.clip(arrays["action"].T).T
+        infos["executed_action"] = dataset.executed(arrays["action"])
     for start, stop in itertools.pairwise([*np.flatnonzero(arrays["step"] == 0), len(table)]):
         span = slice(start, stop)
         seen = (np.concatenate([now[span], following[stop - 1 : stop]]) for now, following in obs)
@@ -80,7 +81,18 @@ def _refuse_unstorable_keys(dataset: Reader) -> None:
             raise UsageError(f"Minari cannot hold the key {key!r}: HDF5 reads it as a path")
 
 
+def _reference_scores(dataset: Reader) -> dict[str, float]:
+    references = dataset.metadata.references
+    if references is None:
+        return {}
+    return {"ref_min_score": references.low.value, "ref_max_score": references.high.value}
+
+
 def _notes(dataset: Reader) -> Iterator[str]:
+    if reason := why_no_spec(dataset):
+        yield f"{reason}, so recover_environment will not work"
+    if dataset.metadata.references is None:
+        yield "for get_normalized_score, generate the dataset with `references: true`"
     if dataset.fields["pscore"].dtype == "null":
         yield "the behaviour is deterministic, so there is no pscore to export"
     else:
@@ -136,25 +148,22 @@ def export_minari(dataset: Reader, destination: Path, progress: Progress) -> Pat
     dataset_id, is_in_store = _dataset_id(destination)
     destination = destination.resolve()
     destination.parent.mkdir(parents=True, exist_ok=True)
-    action_space = (
-        spaces.Discrete(dataset.actions.size) if dataset.actions.discrete else dataset.action_space
-    )
+    spaces = dataset.observation_space, logged_action_space(dataset.actions)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=destination.parent) as temporary:
         draft = Path(temporary, "draft")
         draft.mkdir()
         # By default it would store images as lossy JPEG.
-        storage = MinariStorage.new(
-            draft / "data", dataset.observation_space, action_space, jpeg_encoding=False
-        )
+        storage = MinariStorage.new(draft / "data", *spaces, env_spec(dataset), jpeg_encoding=False)
         storage.update_metadata(
             {
                 "dataset_id": dataset_id,
                 "minari_version": minari.__version__,
                 "algorithm_name": dataset.metadata.config["behavior"]["type"],
                 "basicgym": dataset.manifest,
+                **_reference_scores(dataset),
             }
         )
-        with progress.stage(dataset.metadata.rows) as advance:
+        with progress.stage(dataset.most_rows) as advance:
             for table in dataset.map_tables(lambda table: table):
                 storage.update_episodes(_episodes(dataset, table))
                 advance(len(table))
@@ -167,3 +176,10 @@ def export_minari(dataset: Reader, destination: Path, progress: Progress) -> Pat
     for note in _notes(dataset):
         progress.note(f"note: {note}")
     return destination
+
+
+def export_to(form: str, dataset: Reader, destination: Path, progress: Progress) -> Path:
+    if form.lower() != "minari":
+        raise UsageError(f"cannot export to {form!r}. Allowed: minari")
+    require("minari", "minari")
+    return export_minari(dataset, destination, progress)
