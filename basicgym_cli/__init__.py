@@ -20,15 +20,18 @@ if TYPE_CHECKING:
         Suite,
         evaluate,
         from_pandas,
-        generate,
         load,
         load_suite,
         metrics,
         value,
     )
+    from basicgym_cli.dataset.episodes import Episode
     from basicgym_cli.envs.basic.bases import BaseRewardFunction, BaseStateTransitionFunction
     from basicgym_cli.envs.gymnasium_api import BasicEnv
     from basicgym_cli.envs.simple import ArrayEnv, SimpleEnv
+    from basicgym_cli.functions import check, export, generate, init, lock, report, schema, verify
+    from basicgym_cli.functions import inspect as inspect
+    from basicgym_cli.functions import list as list
 
 __all__ = [
     "ArrayEnv",
@@ -39,18 +42,26 @@ __all__ = [
     "ConfigError",
     "Dataset",
     "DatasetError",
+    "Episode",
     "SimpleEnv",
     "Suite",
     "UsageError",
     "UserCodeError",
     "__version__",
+    "check",
     "evaluate",
+    "export",
     "from_pandas",
     "generate",
+    "init",
     "load",
     "load_suite",
+    "lock",
     "metrics",
+    "report",
+    "schema",
     "value",
+    "verify",
 ]
 
 # Loaded on first use, so that `--help` and `inspect` start without Numba.
@@ -59,18 +70,36 @@ _MODULES = {
     "BaseRewardFunction": "envs.basic.bases",
     "BaseStateTransitionFunction": "envs.basic.bases",
     "BasicEnv": "envs.gymnasium_api",
+    "Episode": "dataset.episodes",
     "SimpleEnv": "envs.simple",
+    **dict.fromkeys(
+        (
+            "check",
+            "export",
+            "generate",
+            "init",
+            "inspect",
+            "list",
+            "lock",
+            "report",
+            "schema",
+            "verify",
+        ),
+        "functions",
+    ),
 }
+_PUBLIC = [*__all__, "inspect", "list"]  # with `import *`, these two would hide Python's own
 
 
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'api')}"), name)
+if not TYPE_CHECKING:  # where it would let every misspelt name pass
 
+    def __getattr__(name: str) -> Any:
+        if name not in _PUBLIC:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'api')}"), name)
 
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return _PUBLIC
 
 
 def _is_the_command() -> bool:

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
-from basicgym_cli.core.addresses import local_path
-from basicgym_cli.core.errors import UsageError
+from basicgym_cli.core.errors import UsageError, nearest
+from basicgym_cli.core.progress import VisibleProgress
+from basicgym_cli.dataset import notebook
 from basicgym_cli.dataset.manifest import is_suite, members, read_suite
-from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.dataset.store import Location
+from basicgym_cli.interop.conversions import ConfigLike as ConfigLike
+from basicgym_cli.interop.conversions import Convertible
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,13 +18,14 @@ if TYPE_CHECKING:
 
     from basicgym_cli.config.source import ConfigSource
     from basicgym_cli.dataset.models import TrueValue
+    from basicgym_cli.execution.executor import Executor
     from basicgym_cli.numerics.arrays import Array
+    from basicgym_cli.ope.evaluation import Request
     from basicgym_cli.ope.fitted import Fitted
     from basicgym_cli.ope.oracle import Oracle
     from basicgym_cli.ope.policy import DatasetPolicy
 
 Address = str | os.PathLike[str]
-ConfigLike = Address | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Sequence[str]
 
 
@@ -34,8 +37,21 @@ def _source(config: ConfigLike | None, overrides: Overrides = ()) -> "ConfigSour
     return None if config is None else ConfigSource(config, overrides, needs_size=False)
 
 
-class Dataset(Reader):
-    """A stored dataset. Rows are read when they are asked for."""
+def _executor(workers: int | None) -> "Executor":
+    from basicgym_cli.execution.executor import Executor
+
+    return Executor(workers, None, VisibleProgress())
+
+
+class Dataset(Convertible):
+    """A stored dataset, or a selection of it: a sequence of episodes, read when they are asked for.
+
+    `len(dataset)` counts the episodes, and `dataset[3]` or a loop gives each as an `Episode`.
+    `manifest` is a dict that describes the whole dataset.
+    """
+
+    def _repr_html_(self) -> str:
+        return notebook.dataset_html(self)
 
     def with_targets(
         self,
@@ -49,10 +65,9 @@ class Dataset(Reader):
         A target is a policy as in a config, or a live model. Without `targets`, they are those of
         `config`, which is also how your own env or behaviour is passed.
         """
-        from basicgym_cli.execution.executor import Executor
         from basicgym_cli.workflows.late_targets import with_targets
 
-        return with_targets([self], targets, _source(config), Executor(workers))[0][0]
+        return with_targets([self], targets, _source(config), _executor(workers))[0][0]
 
     def policy(self, name: str, config: ConfigLike | None = None) -> "DatasetPolicy":
         """A target or the "behavior", with `probs`, `sample` and `log_prob` at any observations.
@@ -101,12 +116,6 @@ class Dataset(Reader):
         context = self.metadata.action_context
         return None if context is None else np.array(context)
 
-    def to_d3rlpy(self) -> Any:
-        """A d3rlpy ReplayBuffer that holds every transition."""
-        from basicgym_cli.interop.to_d3rlpy import replay_buffer
-
-        return replay_buffer(self)
-
     def to_scope_rl(
         self, targets: Sequence[str] | None = None, bandwidth: float = 1.0, discounted: bool = True
     ) -> tuple[Any, Any]:
@@ -121,13 +130,32 @@ class Dataset(Reader):
 
 
 class Suite(Sequence[Dataset]):
-    """The datasets of a sweep. Each has its swept values in `swept`."""
+    """The datasets of a sweep or of variants, by position or by name: `suite["medium"]`.
+
+    A loop gives the datasets, and each has its swept values in `swept`.
+    """
 
     def __init__(self, folder: Address | Location) -> None:
         self.location = Location.of(folder)
         self.metadata = read_suite(self.location)
         self.manifest = self.metadata.document
         self._members = members(self.location)
+        self._positions = {place.name: i for i, (place, _) in enumerate(self._members)}
+
+    @property
+    def names(self) -> list[str]:
+        """The datasets' names, which are those of their folders."""
+        return list(self._positions)
+
+    def items(self) -> Iterator[tuple[str, Dataset]]:
+        """Each name with its dataset."""
+        return zip(self._positions, self, strict=True)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._positions
+
+    def _repr_html_(self) -> str:
+        return notebook.suite_html(self.location, self.names)
 
     @property
     def path(self) -> str:
@@ -140,10 +168,14 @@ class Suite(Sequence[Dataset]):
         return len(self._members)
 
     @overload
-    def __getitem__(self, index: int) -> Dataset: ...
+    def __getitem__(self, index: int | str) -> Dataset: ...
     @overload
     def __getitem__(self, index: slice) -> list[Dataset]: ...
-    def __getitem__(self, index: int | slice) -> Dataset | list[Dataset]:
+    def __getitem__(self, index: int | str | slice) -> Dataset | list[Dataset]:
+        if isinstance(index, str):
+            if index not in self._positions:
+                raise KeyError(f"there is no dataset {index!r}. {nearest(index, self.names)}")
+            index = self._positions[index]
         if isinstance(index, slice):
             return [Dataset(*member) for member in self._members[index]]
         return Dataset(*self._members[index])
@@ -166,6 +198,7 @@ def load(path: Address) -> Dataset:
 
 
 def load_suite(path: Address) -> Suite:
+    """Open the suite that a config with `sweep` or `variants` made."""
     return Suite(path)
 
 
@@ -179,31 +212,19 @@ def datasets_of(data: "Address | Dataset | Sequence[Dataset]") -> list[Dataset]:
     return [found] if isinstance(found, Dataset) else list(found)
 
 
-def default_output(config: object) -> str:
-    if not isinstance(config, str | os.PathLike):
-        raise UsageError("a config that is not a file needs `out`, the folder to write")
-    return os.path.join("datasets", local_path(config).stem)
+def request_for(
+    estimators: Sequence[Any] | Mapping[str, Any] | None,
+    targets: Mapping[str, Any] | Sequence[str] | None,
+    config: ConfigLike | None,
+    overrides: Overrides,
+    workers: int | None,
+    options: dict[str, Any],
+) -> "Request":
+    from basicgym_cli.ope.estimation import Options
+    from basicgym_cli.ope.evaluation import Request
 
-
-def generate(
-    config: Address | Mapping[str, Any],
-    out: Address | None = None,
-    *,
-    set: Mapping[str, Any] | Sequence[str] = (),
-    workers: int | None = None,
-    force: bool = False,
-    locked: bool = False,
-    ray: str | None = None,
-) -> Dataset | Suite:
-    """Write a dataset, or a suite if the config has a sweep. Options are as in the command."""
-    from basicgym_cli.config.source import ConfigSource
-    from basicgym_cli.execution.executor import Executor
-    from basicgym_cli.workflows import generate as run
-
-    source = ConfigSource(config, set)
-    location = Location.of(default_output(config) if out is None else out)
-    run.generate(source, location, Executor(workers, ray), force, locked)
-    return load_any(location)
+    source = _source(config, overrides)
+    return Request(estimators, Options(**options), targets, source, _executor(workers))
 
 
 def evaluate(
@@ -227,13 +248,10 @@ def evaluate(
     `targets` lists some stored targets, or gives new policies or live models by name. Without it,
     the targets are those of `config`, or else the stored ones. The rest is as in the command.
     """
-    from basicgym_cli.execution.executor import Executor
-    from basicgym_cli.ope.estimation import Options
-    from basicgym_cli.ope.evaluation import Request
     from basicgym_cli.ope.frames import estimates_frame
 
-    options = Options(pscore=pscore, allow_uncovered=allow_uncovered, intervals=intervals)
-    request = Request(estimators, options, targets, _source(config, set), Executor(workers))
+    options = {"pscore": pscore, "allow_uncovered": allow_uncovered, "intervals": intervals}
+    request = request_for(estimators, targets, config, set, workers, options)
     return estimates_frame(request.evaluate(request.cases(datasets_of(data))))
 
 
@@ -257,10 +275,9 @@ def value(
     greedily, or names one of the config's targets. The default is the config's behaviour.
     """
     from basicgym_cli.config.source import ConfigSource
-    from basicgym_cli.execution.executor import Executor
     from basicgym_cli.workflows.value import policy_value
 
-    return policy_value(ConfigSource(config, set, needs_size=False), policy, Executor(workers))
+    return policy_value(ConfigSource(config, set, needs_size=False), policy, _executor(workers))
 
 
 def from_pandas(

@@ -1,6 +1,5 @@
 """The commands that value policies: from their env, or from logs."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,12 +7,12 @@ import typer
 from basicgym_cli.cli.options import AsJson, ConfigFile, DatasetPath, Force, Overrides, Workers
 from basicgym_cli.cli.terminal import TerminalProgress, show, show_json, table, tell
 from basicgym_cli.core.addresses import local_path
-from basicgym_cli.core.errors import UsageError, require
-from basicgym_cli.report import tables
+from basicgym_cli.core.errors import UsageError
+from basicgym_cli.dataset import tables
 
 if TYPE_CHECKING:
     from basicgym_cli.ope.evaluation import Evaluation, Request
-    from basicgym_cli.report.output_file import OutputFile
+    from basicgym_cli.reports.output_file import OutputFile
 
 Estimators = Annotated[
     list[str] | None,
@@ -95,7 +94,7 @@ def _request(
 
 
 def _csv_file(csv: str | None, force: bool) -> "OutputFile | None":
-    from basicgym_cli.report.output_file import OutputFile
+    from basicgym_cli.reports.output_file import OutputFile
 
     mark = b"dataset,target,estimator,"
     return OutputFile(local_path(csv), "table of estimates", mark, force) if csv else None
@@ -126,7 +125,7 @@ def evaluate(
     Example: basicgym evaluate datasets/ope_benchmark --estimator dr --estimator mine.py:fn
     """
     from basicgym_cli.api import datasets_of
-    from basicgym_cli.report.ope_tables import evaluation_tables
+    from basicgym_cli.reports.ope_tables import evaluation_tables
 
     datasets, file = datasets_of(path), _csv_file(csv, force)
     request = _request(estimators, config, overrides, workers, pscore, allow_uncovered, intervals)
@@ -161,13 +160,13 @@ def report(
 
     Example: basicgym report datasets/racetrack -o racetrack.html
     """
-    for module in ("matplotlib", "jinja2"):
-        require(module, "report")
     from basicgym_cli.api import load_any
-    from basicgym_cli.report.page import write_report
+    from basicgym_cli.functions import report_path
 
     data, file = load_any(path), _csv_file(csv, force)
+    page = report_path(data, out)
+    from basicgym_cli.reports.page import write_report
+
     request = _request(estimators, config, overrides, workers, pscore, allow_uncovered, intervals)
-    page = local_path(out) if out else Path(f"{data.location.name}.html")
     _write_csv(file, write_report(data, page, force, request))
     show(str(page))

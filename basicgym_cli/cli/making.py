@@ -8,7 +8,7 @@ import typer
 from basicgym_cli.cli.options import AsJson, ConfigFile, Force, Overrides, Workers
 from basicgym_cli.cli.terminal import TerminalProgress, show, show_json, tell
 from basicgym_cli.core.addresses import without_home
-from basicgym_cli.report.tables import size
+from basicgym_cli.dataset.tables import size
 
 
 def generate(
@@ -37,11 +37,11 @@ def generate(
 
     Example: basicgym generate continuous.yaml --set episodes=1e6 -o datasets/large
     """
-    from basicgym_cli.api import default_output
     from basicgym_cli.config.source import ConfigSource
     from basicgym_cli.dataset.manifest import read_top
     from basicgym_cli.dataset.store import Location
     from basicgym_cli.execution.executor import Executor
+    from basicgym_cli.functions import default_output
     from basicgym_cli.workflows import generate as run
 
     started = time.monotonic()

@@ -7,7 +7,6 @@ import typer
 from basicgym_cli.cli.options import Force
 from basicgym_cli.cli.terminal import show, show_json, table, tell
 from basicgym_cli.config.presets import copy_preset, presets
-from basicgym_cli.envs.registry import BUILT_IN
 
 
 def _preset_names(incomplete: str) -> list[str]:
@@ -38,28 +37,13 @@ def list_all() -> None:
 
     Example: basicgym list
     """
-    from basicgym_cli.core.params import imported
-    from basicgym_cli.policies.params import BASES, POLICIES
+    from basicgym_cli.config.catalog import catalog
 
-    others = {
-        "any other id": "from Gymnasium's or gym's registry; FrozenLake, "
-        "Taxi and CliffWalking get exact values",
-        "table": "your own transitions and rewards, from an .npz file; exact values",
-        "moog": "a MOOG game",
-        "{class: REF}": "your own Gymnasium, gym, dm_env, SimpleEnv or ArrayEnv environment",
-    }
-    sections = {
-        "Environments": {name: entry.summary for name, entry in BUILT_IN.items()} | others,
-        "Policies": {name: imported(at).__doc__ for name, at in POLICIES.items()},
-        "Bases": {name: imported(at).__doc__ for name, at in BASES.items()},
-        "Presets": presets(),
-    }
-    show(
-        "\n\n".join(
-            f"{title}\n{table([('', *row) for row in rows.items()])}"
-            for title, rows in sections.items()
-        )
+    sections = (
+        f"{title.capitalize()}\n{table([('', *row) for row in rows.items()])}"
+        for title, rows in catalog().items()
     )
+    show("\n\n".join(sections))
 
 
 def schema() -> None:

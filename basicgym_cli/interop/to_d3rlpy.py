@@ -4,101 +4,135 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import d3rlpy
 import numpy as np
+from d3rlpy.dataset import (
+    BasicTrajectorySlicer,
+    BasicTransitionPicker,
+    Episode,
+    ReplayBuffer,
+    TransitionMiniBatch,
+)
 
 from basicgym_cli.core import features
-from basicgym_cli.core.errors import UsageError, require
+from basicgym_cli.core.errors import UsageError
 from basicgym_cli.dataset.reader import Arrays, Reader
 from basicgym_cli.numerics.arrays import Array
 
+_KEPT_EPISODES = 1 << 17  # making one takes longer than picking a transition from it
 
-class _Block(NamedTuple):
+
+class _Rows(NamedTuple):
     """Whole episodes. d3rlpy drops a timed-out episode's last row, so such a one has a spare."""
 
-    inputs: list[Array]
-    actions: Array
-    rewards: Array
+    columns: list[Array]  # the network's inputs, then the actions, then the rewards
     lengths: Array  # transitions, without the spare row
     terminated: Array
-    starts: Array
 
 
-def _block(dataset: Reader, arrays: Arrays) -> _Block:
+def _block(dataset: Reader, arrays: Arrays) -> _Rows:
     last = np.flatnonzero(arrays["terminated"] | arrays["truncated"])
     terminated = arrays["terminated"][last]
-    cut, lengths = last[~terminated], np.diff(last, prepend=-1)
+    cut = last[~terminated]
 
     def with_spares(values: Array, spares: Array | int) -> Array:
         return np.insert(values, cut + 1, spares, axis=0) if len(cut) else values
 
-    fields, actions = dataset.obs_fields, dataset.actions
     obs = [
         with_spares(arrays[f.name], arrays[f"next_{f.name}"][cut] if len(cut) else 0)
-        for f in fields
+        for f in dataset.obs_fields
     ]
-    action: Array = arrays["action"].reshape(len(arrays["reward"]), -1)
-    if dataset.logs_unclipped_actions:
-        action = actions.clip(action.T).T  # what the env got
-    reward = arrays["reward"].astype(np.float32)[:, None]
-    sizes = lengths + ~terminated
-    inputs = features.network_inputs(fields, obs)
-    return _Block(
-        # Transformers take views of a trajectory's tensors, which needs rows to be contiguous.
-        [np.ascontiguousarray(part) for part in inputs],
-        np.ascontiguousarray(with_spares(action, action[cut])),  # zero may be no action at all
-        with_spares(reward, 0),
-        lengths,
-        terminated,
-        sizes.cumsum() - sizes,
-    )
+    action = dataset.executed(arrays["action"]).reshape(len(arrays["reward"]), -1)
+    columns = [
+        *features.network_inputs(dataset.obs_fields, obs),
+        with_spares(action, action[cut]),  # zero may be no action at all
+        with_spares(arrays["reward"].astype(np.float32)[:, None], 0),
+    ]
+    return _Rows(columns, np.diff(last, prepend=-1), terminated)
+
+
+def _read(dataset: Reader) -> _Rows:
+    names = [field.name for field in dataset.obs_fields]
+    names += [f"next_{name}" for name in names if dataset.metadata.summary.ends.truncated]
+    names += ["action", "reward", "terminated", "truncated"]
+    room, used = dataset.most_rows + dataset.n_episodes, 0
+    columns, lengths, terminated = list[Array](), [], []
+    for block in dataset.map_batches(lambda arrays: _block(dataset, arrays), names):
+        columns = columns or [np.empty((room, *c.shape[1:]), c.dtype) for c in block.columns]
+        start, used = used, used + len(block.columns[0])
+        for column, values in zip(columns, block.columns, strict=True):
+            column[start:used] = values
+        lengths.append(block.lengths)
+        terminated.append(block.terminated)
+    return _Rows([c[:used] for c in columns], np.concatenate(lengths), np.concatenate(terminated))
+
+
+def one_or_list(inputs: list[Array]) -> Any:
+    """d3rlpy takes a list only for an observation of several parts."""
+    return inputs[0] if len(inputs) == 1 else inputs
 
 
 class _Episodes(Sequence[Any]):
-    """Makes each Episode when it is asked for, as views of the blocks."""
+    """Makes each Episode when it is asked for, as views of the rows."""
 
-    def __init__(self, blocks: list[_Block], episode_class: type) -> None:
-        self._blocks, self._episode_class = blocks, episode_class
-        self._firsts = np.cumsum([0, *(len(block.lengths) for block in blocks)])
+    def __init__(self, rows: _Rows) -> None:
+        self._rows, self._made = rows, dict[int, Any]()
+        self.starts = np.concatenate([[0], rows.lengths + ~rows.terminated]).cumsum()
         self._appended: list[Any] = []
 
     def __len__(self) -> int:
-        return int(self._firsts[-1]) + len(self._appended)
+        return len(self._rows.lengths) + len(self._appended)
 
     def __getitem__(self, index: Any) -> Any:
         index = range(len(self))[index]
         if isinstance(index, range):
             return [self[i] for i in index]
-        if index >= self._firsts[-1]:
-            return self._appended[index - self._firsts[-1]]
-        number = self._firsts.searchsorted(index, "right") - 1
-        block, own = self._blocks[number], index - self._firsts[number]
-        start, terminated = block.starts[own], bool(block.terminated[own])
-        span = slice(start, start + block.lengths[own] + (not terminated))
-        inputs = [part[span] for part in block.inputs]
-        return self._episode_class(
-            inputs[0] if len(inputs) == 1 else inputs,
-            block.actions[span],
-            block.rewards[span],
-            terminated,
-        )
+        if index >= len(self._rows.lengths):
+            return self._appended[index - len(self._rows.lengths)]
+        return self.stored(index)
+
+    def stored(self, index: int) -> Any:
+        if (episode := self._made.get(index)) is None:
+            span = slice(self.starts[index], self.starts[index + 1])
+            *inputs, actions, rewards = (column[span] for column in self._rows.columns)
+            terminated = bool(self._rows.terminated[index])
+            episode = Episode(one_or_list(inputs), actions, rewards, terminated)
+            if len(self._made) < _KEPT_EPISODES:
+                self._made[index] = episode
+        return episode
 
     def note(self, episode: Any) -> None:
         if not self._appended or self._appended[-1] is not episode:
             self._appended.append(episode)
 
 
+class _Transitions(Sequence[Any]):
+    """A batch's Transition objects, made only for the few algorithms that ask for them."""
+
+    def __init__(self, buffer: "_FlatBuffer", indices: Array) -> None:
+        self._buffer, self._indices = buffer, indices
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(_Transitions(self._buffer, self._indices[index]))
+        return BasicTransitionPicker()(*self._buffer[self._indices[index]])
+
+
 class _FlatBuffer:
     """d3rlpy's BufferProtocol. Online training may append to it."""
 
-    def __init__(self, blocks: list[_Block], episode_class: type) -> None:
-        self.episodes = _Episodes(blocks, episode_class)
-        self._firsts = np.concatenate([[0], *(block.lengths for block in blocks)]).cumsum()
+    def __init__(self, rows: _Rows) -> None:
+        self.episodes, self._rows = _Episodes(rows), rows
+        self._firsts = np.concatenate([[0], rows.lengths]).cumsum()
         self._stored = int(self._firsts[-1])
-        self._appended: list[tuple[Any, int]] = []
+        self.appended: list[tuple[Any, int]] = []
 
     @property
     def transition_count(self) -> int:
-        return self._stored + len(self._appended)
+        return self._stored + len(self.appended)
 
     def __len__(self) -> int:
         return self.transition_count
@@ -106,26 +140,61 @@ class _FlatBuffer:
     def __getitem__(self, index: int) -> tuple[Any, int]:
         index = range(self.transition_count)[index]
         if index >= self._stored:
-            return self._appended[index - self._stored]
+            return self.appended[index - self._stored]
         episode = int(self._firsts.searchsorted(index, "right")) - 1
-        return self.episodes[episode], index - int(self._firsts[episode])
+        return self.episodes.stored(episode), index - int(self._firsts[episode])
 
     def append(self, episode: Any, index: int) -> None:
-        self._appended.append((episode, index))
+        self.appended.append((episode, index))
         self.episodes.note(episode)
+
+    def batch(self, indices: Array) -> Any:
+        """What BasicTransitionPicker gives for these stored transitions, in one gather."""
+        episode = self._firsts.searchsorted(indices, "right") - 1
+        step = indices - self._firsts[episode]
+        row = self.episodes.starts[episode] + step
+        is_terminal = self._rows.terminated[episode] & (step + 1 == self._rows.lengths[episode])
+
+        def now(column: Array) -> Array:
+            return column.take(row, axis=0).astype(np.float32, copy=False)
+
+        def following(column: Array) -> Array:
+            values = column.take(row + ~is_terminal, axis=0)
+            values[is_terminal] = 0
+            return values.astype(np.float32, copy=False)
+
+        *inputs, actions, rewards = self._rows.columns
+        return TransitionMiniBatch(
+            observations=one_or_list(list(map(now, inputs))),
+            actions=now(actions),
+            rewards=now(rewards),
+            next_observations=one_or_list(list(map(following, inputs))),
+            next_actions=following(actions),
+            terminals=is_terminal.astype(np.float32)[:, None],
+            intervals=np.ones((len(row), 1), np.float32),
+            transitions=_Transitions(self, indices),
+        )
+
+
+class _GatheringBuffer(ReplayBuffer):
+    def sample_transition_batch(self, batch_size: int) -> Any:
+        if self.buffer.appended or type(self.transition_picker) is not BasicTransitionPicker:
+            return super().sample_transition_batch(batch_size)
+        # The same draws as d3rlpy's, which takes them one at a time.
+        return self.buffer.batch(np.random.randint(self.transition_count, size=batch_size))
 
 
 class _Slicer:
-    """d3rlpy's trajectory slicer, without the action and reward of a spare row.
+    """A trajectory slicer, without the action and reward of a spare row.
 
     Only scalers ask for that row, when they are fitted. Its observation is a real one, and stays.
     """
 
-    def __init__(self, basic: Any) -> None:
-        self._basic = basic
+    def __init__(self, slicer: Any) -> None:
+        self._slicer = slicer
 
     def __call__(self, episode: Any, end_index: int, size: int) -> Any:
-        trajectory = self._basic(episode, end_index, size)
+        trajectory = self._slicer(episode, end_index, size)
         if end_index < episode.transition_count:
             return trajectory
         return dataclasses.replace(
@@ -133,19 +202,15 @@ class _Slicer:
         )
 
 
-def replay_buffer(dataset: Reader) -> Any:
-    d3rlpy = require("d3rlpy", "d3rlpy")
+def replay_buffer(dataset: Reader, transition_picker: Any, trajectory_slicer: Any) -> Any:
     if not dataset.n_episodes:
         raise UsageError("the selection holds no episode")
-    names = [field.name for field in dataset.obs_fields]
-    names += [f"next_{name}" for name in names if dataset.metadata.summary.ends.truncated]
-    names += ["action", "reward", "terminated", "truncated"]
-    blocks = list(dataset.map_batches(lambda arrays: _block(dataset, arrays), names))
-    buffer = _FlatBuffer(blocks, d3rlpy.dataset.Episode)
+    buffer = _FlatBuffer(_read(dataset))
     first, kinds = buffer.episodes[0], d3rlpy.ActionSpace
-    return d3rlpy.dataset.ReplayBuffer(
+    return _GatheringBuffer(
         buffer,
-        trajectory_slicer=_Slicer(d3rlpy.dataset.BasicTrajectorySlicer()),
+        transition_picker=transition_picker,
+        trajectory_slicer=_Slicer(trajectory_slicer or BasicTrajectorySlicer()),
         observation_signature=first.observation_signature,
         action_signature=first.action_signature,
         reward_signature=first.reward_signature,

@@ -194,3 +194,38 @@ class UnseededWorld(Walk):
 
     def step(self, action):
         return self.buffer, self.level, True, False, {}
+
+
+class Board(gymnasium.Env):
+    """Pays 1 for the action that its observation shows, whatever the form of the two spaces."""
+
+    def __init__(self, observations="grid", actions="discrete"):
+        self.observation_space = {
+            "grid": spaces.Box(0, 1, (4, 4)),
+            "index": spaces.Discrete(2),
+            "image": spaces.Box(0, 1, (40, 44, 3), np.uint8),
+            "parts": spaces.Dict(cell=spaces.Discrete(2), grid=spaces.Box(0, 1, (2, 2))),
+        }[observations]
+        self.action_space = {
+            "discrete": spaces.Discrete(2),
+            "offset": spaces.Discrete(2, start=5),
+            "multi": spaces.MultiDiscrete([1, 2]),
+            "matrix": spaces.Box(-1, 1, (1, 2)),
+            "dict": spaces.Dict(a=spaces.Box(-1, 1, (1,))),
+        }[actions]
+
+    def _shown(self, space):
+        if isinstance(space, spaces.Dict):
+            return {key: self._shown(part) for key, part in space.items()}
+        return np.full(space.shape, self.side, space.dtype)[()]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side, self.steps = int(self.np_random.integers(2)), 0
+        return self._shown(self.observation_space), {}
+
+    def step(self, action):
+        assert action in self.action_space
+        is_right = (spaces.flatten(self.action_space, action)[-1] > 0) == self.side
+        self.side, self.steps = int(self.np_random.integers(2)), self.steps + 1
+        return self._shown(self.observation_space), float(is_right), self.steps == 5, False, {}

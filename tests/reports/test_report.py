@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import basicgym_cli as bg
-from basicgym_cli.report import page as report
+from basicgym_cli.reports import page as report
 from support import CONFIGS, EPSILON, run, user_env, write_config
 
 OFFLINE = ["gpu", "quic", "background-networking", "component-update", "sync"]

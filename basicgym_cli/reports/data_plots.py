@@ -11,7 +11,7 @@ from basicgym_cli.core import features
 from basicgym_cli.envs.tabular.track_file import COLOURS
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.report.drawing import BLUE, RED, Picture, label, new_figure, picture
+from basicgym_cli.reports.drawing import BLUE, RED, Picture, label, new_figure, picture
 
 _MOST_LINES = 6
 _MOST_MEMBERS = 30

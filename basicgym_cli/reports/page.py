@@ -9,15 +9,15 @@ import jinja2
 
 from basicgym_cli.api import Dataset, Suite, datasets_of
 from basicgym_cli.core.spaces import row_bytes
+from basicgym_cli.dataset import tables
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.evaluation import Case, Evaluation, Request
-from basicgym_cli.report import tables
-from basicgym_cli.report.data_plots import data_pictures
-from basicgym_cli.report.drawing import Picture, styled
-from basicgym_cli.report.metric_plots import MOST_TARGETS, metric_pictures
-from basicgym_cli.report.ope_plots import estimate_pictures, weight_pictures
-from basicgym_cli.report.ope_tables import estimates_table, evaluation_tables
-from basicgym_cli.report.output_file import OutputFile
+from basicgym_cli.reports.data_plots import data_pictures
+from basicgym_cli.reports.drawing import Picture, styled
+from basicgym_cli.reports.metric_plots import MOST_TARGETS, metric_pictures
+from basicgym_cli.reports.ope_plots import estimate_pictures, weight_pictures
+from basicgym_cli.reports.ope_tables import estimates_table, evaluation_tables
+from basicgym_cli.reports.output_file import OutputFile
 
 _SAMPLE_ROWS, _SAMPLE_BYTES = 500_000, 256 << 20
 _SUITE_ROWS = 10_000_000  # summed over targets

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from basicgym_cli.dataset.tables import brief
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.metrics import Z_95, Rows, accuracy, scorable
 from basicgym_cli.ope.records import Accuracy, grouped
-from basicgym_cli.report.drawing import BLUE, RED, Picture, label, new_figure, picture
-from basicgym_cli.report.tables import brief
+from basicgym_cli.reports.drawing import BLUE, RED, Picture, label, new_figure, picture
 
 _PLAIN = FuncFormatter(lambda value, _: f"{value:g}")  # a log axis would use math text
 MOST_TARGETS = 12

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from basicgym_cli.core.types import Json
+from basicgym_cli.dataset.tables import Table, number
 from basicgym_cli.ope.evaluation import Evaluation
 from basicgym_cli.ope.records import EstimateRow, MetricRow, grouped
-from basicgym_cli.report.tables import Table, number
 
 Titled = tuple[str, Table]
 
