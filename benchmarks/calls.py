@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import basicgym_cli as bg
 from basicgym_cli.core.cores import core_count
 from basicgym_cli.dataset.writer import parquet_options
+from benchmarks.training import clone, epoch, sample  # noqa: F401  (called by name)
 
 
 def floor(path, out):

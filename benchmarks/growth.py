@@ -1,10 +1,8 @@
 """Work to run at a usual size and at ten times that. Each takes the bench and the factor."""
 
 from benchmarks.shapes import EPSILON
-from benchmarks.targets import OPE, PENDULUM, SMALL, custom
-from benchmarks.timing import ROOT
+from benchmarks.targets import IMAGES, OPE, PENDULUM, SMALL, custom
 
-_IMAGES = {"env": {"class": f"{ROOT}/benchmarks/worlds.py:Painter"}, "max_steps": 50}
 _TRACK = {"env": "Racetrack-v0", "behavior": EPSILON, "targets": {"t": "greedy"}}
 
 
@@ -28,7 +26,7 @@ GROWTH = {
     "generate, one episode of 20,000 steps": lambda b, n: b.generate(
         PENDULUM | {"episodes": 1, "max_steps": 20_000 * n}
     ),
-    "generate, 5,000 images": lambda b, n: b.generate(_IMAGES | {"episodes": 100 * n}),
+    "generate, 5,000 images": lambda b, n: b.generate(IMAGES | {"episodes": 100 * n}),
     "generate, per-sample classes, 100,000 rows": lambda b, n: b.generate(custom("", 10_000 * n)),
     "a sweep of 100 datasets": lambda b, n: b.generate(
         SMALL | {"sweep": {"seed": list(range(100 * n))}}

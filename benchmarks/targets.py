@@ -22,6 +22,7 @@ SMALL = {"env": "Graph-v0", "episodes": 256, "targets": {"t": EPSILON}}
 SHIPPED = ROOT / "configs/continuous.yaml"
 DEPENDENCIES = "numpy, numba, pyarrow.parquet, pydantic, ruamel.yaml, typer, gymnasium, filelock"
 WEIGHTED = [f"--estimator={name}" for name in ("tis", "pdis", "sntis", "snpdis")]
+IMAGES = {"env": {"class": f"{ROOT}/benchmarks/worlds.py:Painter"}, "max_steps": 50}
 
 
 def custom(prefix, episodes):
@@ -89,6 +90,10 @@ def stepping(library, **params):
     return lambda b: b.call("step", library, json.dumps(params))
 
 
+def feeding(call, side):
+    return lambda b: b.call(call, b.stored("million", CONTINUOUS | {"episodes": 100_000}), side)
+
+
 def five_million(bench):
     return bench.stored("five", CONTINUOUS | {"episodes": 500_000})
 
@@ -129,6 +134,12 @@ RUNS = {
     "inspect": lambda b: b.command("inspect", b.stored("shipped", SHIPPED)),
     "to_d3rlpy": lambda b: b.call("convert", five_million(b), "to_d3rlpy"),
     "MDPDataset": lambda b: b.call("mdp_dataset", five_million(b)),
+    **{
+        f"{call}, {side}": feeding(call, side)
+        for call in ("sample", "clone", "epoch")
+        for side in ("ours", "theirs")
+    },
+    "images": lambda b: b.generate(IMAGES | {"episodes": 2000}),
     "step": stepping("ours"),
     "scope step": stepping("scope-rl"),
     "noisy step": stepping("ours", obs_std=0.3, reward_std=0.3),
@@ -141,6 +152,10 @@ RUNS = {
 
 def speed(ours, theirs):
     return ours.rate / theirs.rate
+
+
+def rows_a_second(ours, theirs):
+    return ours.rate
 
 
 def cpu_speed(ours, theirs):
@@ -229,6 +244,12 @@ TARGETS = [
     Target("inspect against the cached run", "inspect", "cached", time, most=0.5),
     Target("verify against generate, 50M rows", "verify", "cartpole", time, most=1),
     Target("to_d3rlpy, 5M rows, against MDPDataset", "to_d3rlpy", "MDPDataset", speed, 5),
+    Target("batches of 256, against MDPDataset", "sample, ours", "sample, theirs", speed, 10),
+    Target("d3rlpy's BC, against MDPDataset", "clone, ours", "clone, theirs", speed, 1.5),
+    Target(
+        "to_torch in a DataLoader, against TensorDataset", "epoch, ours", "epoch, theirs", speed, 5
+    ),
+    Target("84 x 84 x 3 images, 100,000 rows", "images", None, rows_a_second, 21_000),
     Target("BasicEnv.step against scope-rl's", "step", "scope step", speed, 2),
     Target("the same with both noises", "noisy step", "scope noisy step", speed, 2),
     Target("100M rows against 10M", "100M", "10M", memory, most=1.25),
