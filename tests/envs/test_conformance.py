@@ -38,6 +38,8 @@ FOREIGN = {
 }
 ENVS = {name: name for name in BUILT_IN} | FOREIGN
 BATCHED = {"arrays": 9000}  # more than one batch, which no file splits
+# Time limits that cut some episodes. Elsewhere 3 does.
+LIMITS = {"tuple": 1, "Graph-v0": 2, "masked": 2, "MOOG": 12}
 SLOW = {"MOOG": 4, "RTBGym": 8}
 
 
@@ -50,7 +52,7 @@ def _own_table(_in_an_empty_folder):
 
 @pytest.mark.parametrize("name", ENVS)
 def test_episodes_are_whole_and_the_same_for_any_workers(make, name):
-    episodes, limit = (SLOW | BATCHED).get(name, 130), 12
+    episodes, limit = (SLOW | BATCHED).get(name, 130), LIMITS.get(name, 3)
     dataset = make(ENVS[name], episodes, max_steps=limit)
     rows = dataset.to_numpy()
     last = last_rows(rows)
@@ -58,7 +60,8 @@ def test_episodes_are_whole_and_the_same_for_any_workers(make, name):
     np.testing.assert_array_equal(rows["episode"], np.arange(episodes).repeat(lengths))
     np.testing.assert_array_equal(rows["step"], np.concatenate([np.arange(n) for n in lengths]))
     np.testing.assert_array_equal(np.flatnonzero(rows["terminated"] | rows["truncated"]), last)
-    assert lengths.max() <= limit
+    assert lengths.max() == limit
+    assert not rows["terminated"][last[lengths == limit]].all(), "the limit cuts no episode"
     assert rows["truncated"][last[lengths == limit]].all()
     assert dataset.manifest["rows"] == len(rows["step"])
 
@@ -93,8 +96,10 @@ def test_every_fitting_policy_runs(make, name):
         kinds = [{"type": "epsilon_greedy", "epsilon": 0.5}, {"type": "softmax", "tau": 100}]
     for kind in kinds:
         policy = {**kind, "base": base}
-        targets = {"twin": policy, "plain": "uniform", "greedy": {"type": "greedy", "base": base}}
+        # The behaviour itself would get a copy of its pscore. This one is scored on the rows.
+        twin = {**policy, **{key: policy[key] * (1 + 1e-9) for key in kind.keys() - {"type"}}}
+        targets = {"twin": twin, "plain": "uniform", "greedy": {"type": "greedy", "base": base}}
         config = {"behavior": policy, "targets": targets, "truth": {"episodes": 2}}
         rows = make(ENVS[name], 5, max_steps=5, **config).to_numpy()
         assert (rows["pscore"] > 0).all()
-        np.testing.assert_array_equal(rows["pscore_twin"], rows["pscore"])
+        np.testing.assert_allclose(rows["pscore_twin"], rows["pscore"], rtol=1e-5)

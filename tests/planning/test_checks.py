@@ -55,6 +55,7 @@ CARELESS = [
     (env("SharedBasket"), "instances of SharedBasket share state"),
     (env("OneSimulator"), "instances of OneSimulator share state"),
     (env("WorldFromEntropy"), "each instance of WorldFromEntropy is another world"),
+    (env("OneStart"), "OneStart gives a whole batch.*at the start"),
     (part("OneShock"), "OneShock gives a whole batch of episodes the same noise"),
     (part("OneBonus", "RewardFunction"), "OneBonus gives a whole batch.*reward"),
     (part("NormOfAll"), "NormOfAll mixes the episodes"),

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces, wrappers
 from numpy.random import default_rng
 
-from basicgym_cli import BaseRewardFunction, BaseStateTransitionFunction, SimpleEnv
+from basicgym_cli import ArrayEnv, BaseRewardFunction, BaseStateTransitionFunction, SimpleEnv
 
 
 class Task(SimpleEnv):
@@ -247,6 +247,16 @@ class Reseeds(BaseStateTransitionFunction):
 class BatchReseeds(BaseStateTransitionFunction):
     def step_batch(self, states, actions):
         return states + default_rng(1).normal(size=states.shape)
+
+
+class OneStart(ArrayEnv):
+    state_dim, n_actions, max_steps = 1, 2, 3
+
+    def reset(self, n, rng):
+        return np.full((n, 1), rng.normal())
+
+    def step(self, states, actions, rng):
+        return states + rng.normal(size=states.shape), actions * 1.0, np.zeros(len(states), bool)
 
 
 class Smoothed:

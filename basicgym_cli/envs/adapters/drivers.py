@@ -73,9 +73,12 @@ class GymDriver(Driver):
         self._takes_seed = all(
             _takes_seed(getattr(layer.reset, "__func__", layer.reset)) for layer in layers(env)
         )
+        self._spare = None
         if isinstance(getattr(env, "unwrapped", None), gymnasium.Env):
             own = env.unwrapped.np_random  # a reset that drops its seed would leave it unseeded
-            self.generators += [] if any(own is found for found in self.generators) else [own]
+            if not any(own is found for found in self.generators):
+                self._spare = own
+                self.generators.append(own)
 
     def _limiters(self) -> list[Any]:
         return [layer for layer in layers(self.env) if type(layer).__name__ == "TimeLimit"]
@@ -119,6 +122,9 @@ class GymDriver(Driver):
         if not self._takes_seed and callable(getattr(env, "seed", None)):
             env.seed(seed)
         result = env.reset(seed=seed) if self._takes_seed else env.reset()
+        if self._spare is not None and env.unwrapped.np_random is not self._spare:
+            self.generators.remove(self._spare)  # reset replaces it, so seeding it is waste
+            self._spare = None
         if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict | None):
             return result
         return result, None

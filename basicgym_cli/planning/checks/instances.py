@@ -121,10 +121,11 @@ def _take_alone(setup: Setup, alone: _Takes, numbers: list[int]) -> tuple[list[s
     for number in [*numbers[::-1][_WATCHED_EPISODES:-1], 0]:
         alone.add(number)
     varied = {name for end in ends for name in changed_names(ends[0], end)}
+    kept = varied & {name for start in starts for name in start}
     cleared = {
         name for end, start in zip(ends, starts, strict=False) for name in changed_names(end, start)
     }
-    return changed_names(ends[0], state()), sorted(varied - cleared)
+    return changed_names(ends[0], state()), sorted(kept - cleared)
 
 
 def _confirm(
