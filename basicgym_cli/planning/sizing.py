@@ -86,7 +86,8 @@ def _fewest_file_rows(setup: Setup) -> float:
     limit, size = setup.mode.batch_limit, row_bytes(setup.fields)
     if limit is None:
         return 32 * _MIB / size
-    return min(100_000 if limit == ON_ARRAYS.batch_limit else 5000, 16 * _MIB / size)
+    is_on_arrays = (setup.mode & ON_ARRAYS).batch_limit == ON_ARRAYS.batch_limit
+    return min(100_000 if is_on_arrays else 5000, 16 * _MIB / size)
 
 
 def _file_episodes(setup: Setup, length: float, unit: int, least_rows: float = 0) -> int:

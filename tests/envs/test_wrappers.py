@@ -4,11 +4,13 @@ import itertools
 import re
 
 import gymnasium
+import jsonschema
 import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
 import basicgym_cli as bg
+from basicgym_cli.config.schema import json_schema
 from basicgym_cli.core.progress import Progress
 from basicgym_cli.interop.to_minari import export_minari
 from support import EPSILON, LINEAR, newest, ref, user_env
@@ -169,3 +171,10 @@ def test_whole_numbers_are_one_action_in_row_major_order(make, tmp_path, actions
 def test_too_many_combinations_are_refused_at_once(make):
     with pytest.raises(bg.ConfigError, match=r"limit is 10,000.*ActionWrapper"):
         make(user_env("Sampler", actions="too many"))
+
+
+def test_the_schema_takes_each_spelling_of_wrappers():
+    for env in ({"id": "CartPole-v1"}, {"id": "Taxi-v3"}, {"id": "table", "path": "a.npz"}, GOALS):
+        for wrappers in ("FlattenObservation", ["FlattenObservation", wrapper("a.py:B", n=1)]):
+            config = {"episodes": 1, "env": env | {"wrappers": wrappers, "action_mask": True}}
+            jsonschema.validate(config, json_schema())
