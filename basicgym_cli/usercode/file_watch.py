@@ -95,6 +95,8 @@ def _on_event(event: str, args: tuple[Any, ...]) -> None:
 def _data_file(path: str, reads: bool) -> Path | None:
     if path.startswith(_NOT_DATA) or path.endswith((".nbi", ".nbc")):
         return None
+    if f"{os.sep}site-packages{os.sep}" in path:  # a package's version stands for its files
+        return None
     if "__pycache__" not in path:
         return Path(path)
     with suppress(ValueError):  # bytecode stands for its source

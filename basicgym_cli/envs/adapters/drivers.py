@@ -60,6 +60,10 @@ class Driver:
         if hasattr(self.env, "close"):
             self.env.close()
 
+    def release(self) -> None:
+        """Let go of the env now. A driver refers to itself, so it waits for the collector."""
+        vars(self).clear()
+
 
 class GymDriver(Driver):
     """Gymnasium and legacy gym, old four-value `step` included."""

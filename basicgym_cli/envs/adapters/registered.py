@@ -106,6 +106,7 @@ class RegisteredParams(EnvParams):
             expert = table.expert
         elif built_in_id(spec.id):
             expert = partial(_built_in_expert, {"id": spec.id, **kwargs}, loader)
+        first.release()
         return self.stepped(lambda: make(spec, kwargs), loader, request, expert)
 
 
