@@ -49,7 +49,9 @@ class Truth(Params):
     """How true values are simulated where they cannot be computed exactly."""
 
     episodes: Annotated[Episodes, Field(ge=2)] | None = key(
-        "Episodes per policy: 100,000 on a built-in env and 1,000 on others if absent.", None
+        "Episodes per policy. If absent, four times the logs', but from 100,000 to 4 million on a "
+        "built-in env and from 1,000 to 400,000 on others.",
+        None,
     )
 
 

@@ -17,7 +17,6 @@ GRAPH_HORIZON = 1_000_000
 TABLE_TRANSITIONS = 20_000_000  # those that are possible
 ARRAY_NUMBERS = 2_000_000_000  # in one array of a user's file
 SWEEP_DATASETS = 10_000
-CONTEXT_VALUES = 100_000  # of an action context that is copied into the manifest
 WORKERS = 1024
 
 # Where an episode of an env with no time limit is taken to be endless.

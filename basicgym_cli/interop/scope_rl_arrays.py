@@ -60,12 +60,11 @@ class _TrueReturns(np.ndarray[Any, Any]):
 def _with_mean(quantiles: Array, mean: float) -> Array:
     """Each moves the same share of the way to its neighbour. What is left lies in the far tail."""
     missing = len(quantiles) * mean - quantiles.sum()
-    if missing < 0:
-        return -_with_mean(-quantiles[::-1], -mean)[::-1]
-    gaps = np.diff(quantiles, append=quantiles[-1])
-    moves = gaps * min(missing / gaps.sum(), 1) if gaps.any() else gaps
-    moves[-1] += max(missing - gaps.sum(), 0)
-    return quantiles + moves
+    way = 1 if missing >= 0 else -1  # downwards, all is mirrored
+    gaps = abs(np.diff(quantiles[::way], append=quantiles[::way][-1]))
+    moves = gaps * min(abs(missing) / gaps.sum(), 1) if gaps.any() else gaps
+    moves[-1] += max(abs(missing) - gaps.sum(), 0)
+    return quantiles + way * moves[::way]
 
 
 def true_returns(truth: TrueValue, logged_returns: Array) -> Array:

@@ -8,7 +8,6 @@ from typing import Any
 
 from basicgym_cli.config.public import as_json, setting_hash, with_references
 from basicgym_cli.config.source import Variant
-from basicgym_cli.core import limits
 from basicgym_cli.core.errors import ConfigError, UserCodeError
 from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.run_mode import COMPILED
@@ -50,6 +49,7 @@ from basicgym_cli.planning.truth import Truths, true_value
 from basicgym_cli.usercode.dependencies import Dependencies
 from basicgym_cli.usercode.loader import forget_imports
 
+_CONTEXT_VALUES = 1_000_000  # a larger action context would swamp the manifest
 Receipts = Mapping[str, Any]  # by task key, each of its task's `receipt_type`
 Perform = Callable[[Sequence[Task]], Receipts]
 
@@ -92,7 +92,7 @@ class DatasetPlan:
             "columns": [Column(name=f.name, shape=f.shape, dtype=f.dtype) for f in self.fields],
             "families": {name: policy.family for name, policy in setup.policies.items()},
         }
-        if spec.action_context is not None and spec.action_context.size <= limits.CONTEXT_VALUES:
+        if spec.action_context is not None and spec.action_context.size <= _CONTEXT_VALUES:
             self._described["action_context"] = spec.action_context.tolist()
         optional = {"track": spec.track, "references": references, "solved": solved}
         self._described |= {key: value for key, value in optional.items() if value}

@@ -81,6 +81,11 @@ def result_changes(old: Json, new: Json) -> list[str]:
             changes.append(f"the true value of {name} was {was}, now {now}")
     if not changes:
         return []
+    sizes = [
+        {one.get("episodes") for one in x["true_values"].values()} - {None} for x in (old, new)
+    ]
+    if old["digest"] == new["digest"] and sizes[0] != sizes[1] and len(sizes[0]) == 1:
+        return [*changes, f"to keep the true values, set `truth: {{episodes: {min(sizes[0])}}}`"]
     causes = package_changes(old, new)
     if old["data_version"] != new["data_version"]:
         causes.append(

@@ -11,7 +11,6 @@ from basicgym_cli.dataset import integrity
 from basicgym_cli.dataset.manifest import (
     MANIFEST,
     SUITE,
-    holds_data,
     members,
     refuse_inside_dataset,
 )
@@ -29,6 +28,7 @@ from basicgym_cli.usercode.loader import forget_imports
 from basicgym_cli.usercode.seeding import keeping_globals
 from basicgym_cli.workflows import currency
 from basicgym_cli.workflows.lock import Lock
+from basicgym_cli.workflows.output_folder import holds_dataset_to_keep
 
 
 def _current_manifests(
@@ -36,14 +36,7 @@ def _current_manifests(
 ) -> list[Json] | None:
     """The output's manifests if it is what this plan makes. Raises if it must not be replaced."""
     out = workspace.out
-    if out.is_file():
-        raise UsageError(f"{out} is a file; the output is a folder")
-    if not holds_data(out):
-        if not workspace.was_publishing and out.holds_more_than_dot_files():
-            raise UsageError(f"{out} is not empty and holds no dataset; choose another folder")
-        return None
-    if force:
-        written_by_us(out)
+    if not holds_dataset_to_keep(workspace, force):
         return None
     try:
         damage = integrity.problems(out, extras=False)

@@ -30,6 +30,10 @@ class Attached:
     rebuilt: Rebuilt
     late: Mapping[str, PolicyParams]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A dataset that is sent to another process takes its columns, but no built env."""
+        return type(None), ()
+
     def setup(self, name: str) -> Setup:
         """The env, with this policy under its name."""
         with using(self.rebuilt.rebuilder.source):
@@ -94,12 +98,14 @@ def _extended(
 
 
 def _truths(
-    worlds: Sequence[Rebuilt], late: Sequence[Mapping[str, PolicyParams]], executor: Executor
+    datasets: Sequence[Reader],
+    worlds: Sequence[Rebuilt],
+    late: Sequence[Mapping[str, PolicyParams]],
+    executor: Executor,
 ) -> list[TrueValues]:
     """Of each dataset's late targets, and of its behaviour if that is missing and can be had."""
     questions = {}
-    for index, (rebuilt, targets) in enumerate(zip(worlds, late, strict=True)):
-        dataset = rebuilt.dataset
+    for index, (dataset, rebuilt, targets) in enumerate(zip(datasets, worlds, late, strict=True)):
         if targets and not (dataset.is_blind or dataset.metadata.is_imported):
             rebuilt.require_env()
             lacks = "behavior" not in dataset.metadata.true_values
@@ -140,7 +146,7 @@ def with_targets(
         late = [rebuilt.solved(own) for rebuilt, own in zip(worlds, late, strict=True)]
         views = []
         for dataset, rebuilt, own, truths in zip(
-            datasets, worlds, late, _truths(worlds, late, executor), strict=True
+            datasets, worlds, late, _truths(datasets, worlds, late, executor), strict=True
         ):
             view = _extended(dataset, rebuilt, own, truths) if own else copy.copy(dataset)
             view.attached = Attached(rebuilt, {**getattr(dataset.attached, "late", {}), **own})

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from basicgym_cli.config.model import Truth
 from basicgym_cli.config.source import ConfigSource
 from basicgym_cli.core.errors import BasicGymError, UsageError, UserCodeError
 from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.executor import Executor
 from basicgym_cli.planning import provenance
-from basicgym_cli.planning.plan import Plan
+from basicgym_cli.planning.plan import DatasetPlan, Plan
 from basicgym_cli.planning.sources import edited_during_the_run
 from basicgym_cli.usercode.seeding import keeping_globals
 
@@ -49,6 +50,19 @@ def write_lock(source: ConfigSource, executor: Executor) -> Path:
         entry["config"] = {key: value for key, value in entry["config"].items() if key != "output"}
     Location.of(path).write_json({"lock_version": _LOCK_VERSION, "datasets": datasets})
     return path
+
+
+def _input_changes(plan: Plan, dataset: DatasetPlan, old: Json) -> list[str]:
+    """Spelling out the `truth.episodes` that a lock's values were simulated on changes nothing."""
+    truth, was = dataset.job.config.truth, old["config"].get("truth")
+    simulated = {one.get("episodes") for one in old["true_values"].values()} - {None}
+    if truth and simulated == {truth.episodes} and was in (None, {"episodes": None}):
+        config = dataset.job.config.model_copy(update={"truth": was and Truth()})
+        setup = plan.builder.setup(dataset.job._replace(config=config))
+        unspelt = provenance.provenance(setup, plan.builder.folder or Path.cwd())
+        if unspelt["config_hash"] == old["config_hash"]:
+            old = old | {"config_hash": dataset.provenance["config_hash"]}
+    return plan.input_changes(dataset, old)
 
 
 class Lock:
@@ -92,7 +106,7 @@ class Lock:
             if all(d.provenance["config_hash"] == entry["config_hash"] for d, entry in pairs):
                 self._datasets = {d.name: entry for d, entry in pairs}
         datasets = {dataset.name: dataset for dataset in plan.datasets}
-        self._compare(datasets, lambda old, dataset: plan.input_changes(dataset, old))
+        self._compare(datasets, lambda old, dataset: _input_changes(plan, dataset, old))
 
     def check_results(self, plan: Plan, manifests: Sequence[Json]) -> None:
         names = (dataset.name for dataset in plan.datasets)

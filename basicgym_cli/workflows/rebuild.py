@@ -80,7 +80,8 @@ class Rebuilt:
     """One dataset's env. Unless `can_run`, only its spaces are known."""
 
     def __init__(self, dataset: Reader, rebuilder: Rebuilder) -> None:
-        self.dataset, self.rebuilder, self._stored = dataset, rebuilder, dataset.metadata.config
+        self.dataset = dataset.without_truth()  # this object is within a user's estimator's reach
+        self.rebuilder, self._stored = rebuilder, dataset.metadata.config
         self.variant = None if dataset.metadata.is_imported else rebuilder.variant_of(dataset)
         world = self._from_config(self.variant) if self.variant else self._from_manifest()
         self.can_run, self._world = world is not None, world or self._described()

@@ -5,6 +5,8 @@ import inspect
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scope_rl.ope import (
     CumulativeDistributionOPE,
     OffPolicyEvaluation,
@@ -13,6 +15,8 @@ from scope_rl.ope import (
     discrete,
 )
 
+from basicgym_cli.dataset.models import TrueValue
+from basicgym_cli.interop.scope_rl_arrays import true_returns
 from support import EPSILON, LINEAR, ref
 
 MARGINAL = [
@@ -219,3 +223,12 @@ def test_the_basic_quickstart_flow(make, kind):
         draw(inputs, **seeded)
         assert any(axes.has_data() for axes in plt.gcf().axes), draw.__name__
         plt.close("all")
+
+
+@given(st.lists(st.floats(-9, 9), min_size=1, max_size=100), st.sampled_from([0, 1e-3, -1e-3, 30]))
+def test_true_returns_keep_their_order_and_have_the_true_mean(quantiles, shift):
+    quantiles, mean = sorted(quantiles), np.mean(quantiles) + shift
+    truth = TrueValue(value=mean, stderr=0, method="exact", quantiles=quantiles)
+    found = np.asarray(true_returns(truth, np.zeros(1)))
+    assert found.mean() == pytest.approx(mean, abs=1e-12)
+    assert (np.diff(found) > -1e-12).all()

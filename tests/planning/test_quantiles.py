@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+import basicgym_cli as bg
+from basicgym_cli.config.source import ConfigSource
+from basicgym_cli.execution.executor import Executor
 from basicgym_cli.planning import truth
+from basicgym_cli.workflows.lock import write_lock
 from support import EPSILON, ref, returns, run_json, user_env, write_config
 
 LEVELS = np.arange(0.005, 1, 0.01)
@@ -85,3 +89,17 @@ def test_sampled_quantiles_are_the_same_from_a_cached_kernel(make, tmp_path):
     there = run_json("generate", write_config(tmp_path / "long.yaml", episodes=2, **config))
     assert here["quantile_episodes"] == 100_000
     assert there["true_values"]["behavior"] == here
+
+
+@pytest.mark.parametrize("asked", [{"truth": {}}, {"targets": {"t": "uniform"}}])
+def test_a_lock_with_a_smaller_truth_is_kept_by_naming_its_size(monkeypatch, tmp_path, asked):
+    path = write_config(tmp_path / "c.yaml", env="Blackjack-v1", episodes=300, **asked)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(truth, "_TIMES_THE_LOGS", 0)
+        write_lock(ConfigSource(path), Executor(1))
+    with pytest.raises(bg.BasicGymError, match=r"set `truth: {episodes: 1000}`"):
+        bg.generate(path, "out", locked=True, workers=1)
+    with pytest.raises(bg.BasicGymError, match="gamma was"):
+        bg.generate(path, "out", set={"truth.episodes": 1000, "gamma": 0.5}, locked=True)
+    kept = bg.generate(path, "out", set={"truth.episodes": 1000}, locked=True, workers=1)
+    assert kept.metadata.true_values["behavior"].episodes == 1000

@@ -1,5 +1,6 @@
 """Targets that are named after the logs were made, and true values without any logs."""
 
+import pickle
 import shutil
 from pathlib import Path
 
@@ -97,6 +98,7 @@ def test_selections_and_columns_on_disk(make, monkeypatch):
     config = {"env": "FrozenLake-v1", "episodes": 3000, "output": {"rows_per_file": 5000}}
     early, plain = make(targets={"t": EPSILON, "u": BLURRED}, **config), make(**config)
     late = plain.select(range(5, 3000, 2)).with_targets({"t": EPSILON}).with_targets({"u": BLURRED})
+    late = pickle.loads(pickle.dumps(late))
     some = [7, 9, 1501, 2999]
     pd.testing.assert_frame_equal(late.select(some).to_pandas(), early.select(some).to_pandas())
 

@@ -16,6 +16,7 @@ _NOISY_RETURNS = 1 << 12  # each is a normal, which every pass of the bisection 
 _NEGLIGIBLE = 1e-15  # a chance, or a discount
 # Sampling stops at the first of these two, but not before the third.
 _MOST_EPISODES, _MOST_STEPS, _FEWEST_EPISODES = 100_000, 1 << 22, 200
+_LARGE_TABLE, _STEPS_IF_LARGE = 1 << 18, 1 << 19  # with more outcomes, each step misses the cache
 
 
 class _Paths(NamedTuple):
@@ -101,17 +102,18 @@ def _enumerated(
 def _pick(chances: Array, u: float) -> int:
     chosen = 0
     for i in range(len(chances)):
-        chosen = i if (chances[i] > 0) & (u >= 0) else chosen
-        u -= chances[i]
+        chosen, u = i if chances[i] > 0 else chosen, u - chances[i]
+        if u < 0:
+            break
     return chosen
 
 
 @kernel
 def _sample(table: Table, row_of: Array, probs: Array, gamma: float, steps: int, out: Array) -> int:
     """Fill `out` with the gains and exposures of some episodes, and return how many."""
-    taken = 0
+    taken, most = 0, _MOST_STEPS if len(table.kind) <= _LARGE_TABLE else _STEPS_IF_LARGE
     for episode in range(out.shape[1]):
-        if taken > _MOST_STEPS and episode >= _FEWEST_EPISODES:
+        if taken > most and episode >= _FEWEST_EPISODES:
             return episode
         state, discount = RESTART, 1.0
         for step in range(steps):
@@ -122,8 +124,9 @@ def _sample(table: Table, row_of: Array, probs: Array, gamma: float, steps: int,
             action, chosen = _pick(probs[row_of[state]], first), np.uint32(0)
             for k in outcomes(table, state, action):
                 chance = table.kinds[table.kind[k], 0]
-                chosen = np.uint32(k) if (chance > 0) & (u >= 0) else chosen
-                u -= chance
+                chosen, u = np.uint32(k) if chance > 0 else chosen, u - chance
+                if u < 0:
+                    break
             kind, state = table.kind[chosen], table.successor[chosen]
             out[0, episode] += discount * table.kinds[kind, 1]
             out[1, episode] += discount * discount
