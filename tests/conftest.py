@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-# Ray and the S3 client must stay on this machine.
+# Ray, the S3 client and Hugging Face must stay on this machine.
 os.environ.update(
     RAY_USAGE_STATS_ENABLED="0",
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
@@ -12,6 +12,7 @@ os.environ.update(
     AWS_ACCESS_KEY_ID="test",
     AWS_SECRET_ACCESS_KEY="not-a-real-secret",
     AWS_DEFAULT_REGION="us-east-1",
+    HF_HUB_OFFLINE="1",
     MPLBACKEND="agg",
 )
 

@@ -26,6 +26,7 @@ WITH_EXAMPLES = [
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_examples_run(page, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("HF_HOME", str(Path(".hugging-face").resolve()))
     for kind, code in BLOCK.findall(page.read_text()):
         if name := re.match(r"# (\w+\.\w+)\n", code):
             Path(name[1]).write_text(code)
