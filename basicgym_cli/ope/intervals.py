@@ -37,6 +37,7 @@ class Sampled(NamedTuple):
         if not (self.freedom and math.isfinite(self.value + self.variance)):
             return Estimate(self.value, why_no_interval="its variance cannot be estimated")
         half = t_quantile(self.freedom) * math.sqrt(self.variance)
+        half += 1e-12 * abs(self.value)  # an exact estimate still has rounding errors
         return Estimate(self.value, self.value - half, self.value + half)
 
 

@@ -50,7 +50,7 @@ class Models:
             if len(self._sample.step) < _FEW_ROWS or regressed().uncertainty.variance <= close:
                 return regressed()
         simulator = self._simulator
-        if simulator is None:
+        if simulator is None or simulator.is_timed:
             return regressed()
         simulated = simulator.fit(target)
         if abs(simulator.miss) <= 3 * simulator.noise:

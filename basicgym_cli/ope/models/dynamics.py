@@ -91,10 +91,14 @@ class _Identities:
         if not count:
             return inputs
         slopes = self._slopes + (inputs @ self._curvature).reshape(len(inputs), count, -1)
-        errors = polynomial(inputs) @ self._equations
-        gram = slopes @ slopes.swapaxes(1, 2) + 1e-6 * np.eye(count)
-        pulls = np.linalg.solve(gram, errors[..., None])
-        return inputs - (pulls * slopes).sum(axis=1, dtype=np.float32)
+        errors, across = (polynomial(inputs) @ self._equations)[..., None], slopes.swapaxes(1, 2)
+        if count <= inputs.shape[1]:  # the two forms are equal; this picks the smaller system
+            move = across @ np.linalg.solve(slopes @ across + 1e-6 * np.eye(count), errors)
+        else:
+            move = np.linalg.solve(
+                across @ slopes + 1e-6 * np.eye(inputs.shape[1]), across @ errors
+            )
+        return inputs - move[..., 0].astype(np.float32)
 
 
 class _Ends:
@@ -160,7 +164,9 @@ class LearnedEnv:
         simple, terms = terms.shape[1], self._terms(x)
         self._coefficients, self._covariance = _best_ridge(terms, y, simple)
         self._errors = y - terms @ self._coefficients
-        self._alike = Lookalikes(x, self._errors / (self._errors.std(axis=0) + 1e-4), _LEAF)
+        # Their sizes count too, so that a draw is as noisy as the env is there.
+        scaled = self._errors / (self._errors.std(axis=0) + 1e-4)
+        self._alike = Lookalikes(x, np.hstack([scaled, np.abs(scaled)]), _LEAF)
 
     def _terms(self, x: Array) -> Array:
         hidden = x if self._layers else x[:, :0]
@@ -170,11 +176,17 @@ class LearnedEnv:
             np.maximum(hidden, 0, out=hidden)
         return np.hstack([polynomial(x), hidden])
 
-    def unexplained(self, moves: Moves) -> float:
-        """The share of the next observations' variance that the prediction misses."""
-        predicted = self._terms(np.hstack([moves.inputs, moves.action])) @ self._coefficients
-        errors = moves.inputs + predicted[:, :-1] - moves.after
-        return float(np.square(errors).mean() / max(moves.after.var(axis=0).mean(), 1e-9))
+    def errors(self, moves: Moves) -> Array:
+        """What the prediction misses: (row, component of the next observation, then the reward)."""
+        x = np.hstack([moves.inputs, moves.action])
+        blocks = np.array_split(x, len(x) // 8192 + 1)
+        y = np.vstack([self._terms(block) @ self._coefficients for block in blocks])
+        missed = moves.reward - self._reward(y[:, -1], moves.ended)
+        return np.column_stack([moves.after - moves.inputs - y[:, :-1], missed])
+
+    def _reward(self, scaled: Array, ended: Array) -> Array:
+        level, spread, jump = self._reward_scale
+        return level + spread * (scaled + jump * ended)
 
     def reward_variance(self, inputs: Array, action: Array, weights: Array) -> float:
         """The variance that the logged rewards' noise gives a weighted sum of predicted ones."""
@@ -190,5 +202,4 @@ class LearnedEnv:
         y = self._terms(x) @ self._coefficients + self._errors[self._alike.draw(x, generator)]
         after = self._identities.restore(inputs + y[:, :-1]).clip(*self._bounds)
         ended = self._ends.draw(after, generator)
-        level, spread, jump = self._reward_scale
-        return after, level + spread * (y[:, -1] + jump * ended), ended
+        return after, self._reward(y[:, -1], ended), ended

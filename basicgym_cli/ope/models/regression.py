@@ -13,7 +13,7 @@ from basicgym_cli.numerics.jit import kernel
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.models.linear import Features
 
-_RIDGE = 1.0
+_RIDGE, _DAMPINGS = 1.0, (1, 1e1, 1e2, 1e3, 1e4, 1e6, 1e9)
 _MOST_PRODUCTS = 2e9  # rows x coefficients^2; beyond it the pooled fit thins the rows
 
 
@@ -75,11 +75,17 @@ def pooled(
     gram, early, onward, paid = np.split(sums, [size, 2 * size, 3 * size], axis=2)
     penalty = _penalty(features)
     reward = np.linalg.solve(gram + penalty, paid)
-    inverse = gamma * np.linalg.inv(early + penalty)
     coefficients = np.empty((horizon, *reward.shape))
     coefficients[-1] = reward
-    for t in reversed(range(horizon - 1)):
-        coefficients[t] = reward + inverse @ (onward @ coefficients[t + 1])
+    limit = np.abs(data.reward).max() * (gamma ** np.arange(horizon)).sum()
+    # Off the logged states the recursion can run away. A larger penalty damps it.
+    for damping in _DAMPINGS:
+        inverse = gamma * np.linalg.inv(early + damping * penalty)
+        for t in reversed(range(horizon - 1)):
+            coefficients[t] = reward + inverse @ (onward @ coefficients[t + 1])
+        mean_squares = (coefficients[0] * (gram @ coefficients[0])).sum(axis=(1, 2)) / len(rows)
+        if (mean_squares <= 2 * limit**2).all():
+            break
     return coefficients.reshape(horizon, len(parts), features.groups, features.size)
 
 

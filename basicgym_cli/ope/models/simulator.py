@@ -24,6 +24,8 @@ _MOST_STEPS, _FEWEST_EPISODES = 150_000, 400  # simulated, per half and policy
 _MOST_EXAMPLES = 60_000  # rows that a policy is learned from
 _Q_ROWS, _Q_ROOM = 30_000, 128
 _MOST_UNEXPLAINED = 0.25
+_LEAST_SHARED = 0.8
+_MOST_TIMED = 0.05  # of the rewards' variance
 _FREEDOM = 10  # nominal: the variance is a sum of parts, two of them from single differences
 
 # From logged rows and noise: an action to take like each row's, and the mean of its code.
@@ -59,10 +61,23 @@ class _Rollout(NamedTuple):
         return self.to_go[self.steps.step == 0]
 
 
+def _timed_share(sample: Episodes, moves: Moves, errors: Array) -> float:
+    """The share of the rewards' variance that a line per step finds in their held-out errors."""
+    x = np.column_stack([np.ones(len(errors)), moves.inputs, moves.action])
+    found, size = 0.0, x.shape[1]
+    for rows in sample.once(Episodes.rows_by_step):
+        if len(rows) > 3 * size:
+            fitted = x[rows] @ least_squares(x[rows], errors[rows, None])[:, 0]
+            by_chance = np.square(errors[rows] - fitted).sum() * size / (len(rows) - size)
+            found += fitted @ fitted - by_chance
+    return float(found / len(errors) / max(moves.reward.var(), 1e-6 * moves.reward.mean() ** 2))
+
+
 class Simulator:
     """`miss` is its error in the behaviour's value, which the logs' mean return shows.
 
-    `noise` is the standard error of that comparison.
+    `noise` is the standard error of that comparison. If `is_timed`, rewards depend on the step,
+    which it does not know.
     """
 
     def __init__(
@@ -80,10 +95,11 @@ class Simulator:
         )
         half = sample.episode % _HALVES
         self._envs = [LearnedEnv(moves.rows(half != k), horizon, seed=k) for k in range(_HALVES)]
-        self._unexplained = max(
-            env.unexplained(moves.rows(np.flatnonzero(half == k)[:_Q_ROWS]))
-            for k, env in enumerate(self._envs)
-        )
+        errors = np.empty((len(half), encoder.size + 1), np.float32)
+        for k, env in enumerate(self._envs):
+            errors[half == k] = env.errors(moves.rows(half == k))
+        self._unexplained = np.square(errors[:, :-1]).mean() / moves.after.var(axis=0).mean()
+        self.is_timed = _timed_share(sample, moves, errors[:, -1]) > _MOST_TIMED
         self._behavior = _Imitation(
             self._inputs, moves.action, lambda rows, _: (taken[rows], taken[rows]), leaf=5
         )
@@ -93,7 +109,7 @@ class Simulator:
 
     def _roll_out(self, policy: _Imitation) -> list[_Rollout]:
         steps = min(_MOST_STEPS, 2 * len(self._inputs))
-        count = max(_FEWEST_EPISODES, steps // self._horizon)
+        count = max(min(_FEWEST_EPISODES, len(self._sample.first)), steps // self._horizon)
         return [
             self._play(env, policy, np.resize(self._sample.first[k::_HALVES], count), seed=k)
             for k, env in enumerate(self._envs)
@@ -161,7 +177,13 @@ class Simulator:
         fit = pooled(features, data, None, self._horizon, self._sample.gamma)
         v = predict(features, fit, steps.inputs, steps.expected, steps.step, 0 * steps.step)
         v = (v * steps.expected).sum(axis=1) if features.discrete else v[:, 0]
-        shifts = np.bincount(steps.step, rollout.to_go - v) / np.bincount(steps.step)
+        counts = np.bincount(steps.step)
+        mean_v, mean_return = (np.bincount(steps.step, x) / counts for x in (v, rollout.to_go))
+        apart = v - mean_v[steps.step]
+        # Where V varies more than the returns that it should predict, it is shrunk.
+        spread, shared = apart @ apart, apart @ (rollout.to_go - mean_return[steps.step])
+        share = max(shared, 0) / spread if shared < _LEAST_SHARED * spread else 1.0
+        fit, shifts = share * fit, mean_return - share * mean_v
         fit[: len(shifts), 0, :, 0] += shifts[:, None]
         return fit
 
@@ -184,6 +206,8 @@ class Simulator:
         doubt = None
         if self._unexplained > _MOST_UNEXPLAINED:
             doubt = "the simulator predicts held-out steps poorly"
+        elif abs(self.miss) > 2.5 * self.noise + 1e-6 * abs(self._sample.returns.mean()):
+            doubt = "the simulator misses the behaviour's own mean return"
         fits = map(self._coefficients, self._envs, [policy] * _HALVES, rollouts)
         coefficients = np.concatenate(list(fits), axis=1)
         uncertainty = Uncertainty(float(variance), _FREEDOM, shared=True, doubt=doubt)
