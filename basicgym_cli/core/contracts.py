@@ -138,6 +138,10 @@ class BatchEnv(Component, ABC):
             raise ConfigError(f"start_state must be {size} finite numbers", "start_state")
         return start
 
+    def is_as_new(self) -> bool:
+        """Whether its used instances show no trace of their episodes, so that any can run any."""
+        return False
+
     def contradictions(self, state: Array, action: Array) -> list[str]:
         """Where the user has written one rule twice, how the two disagree on these lanes."""
         return []

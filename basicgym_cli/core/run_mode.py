@@ -34,4 +34,5 @@ class RunMode:
 COMPILED = RunMode()
 # Python code that works on arrays, and on one sample at a time. The limits define its data.
 ON_ARRAYS = RunMode(batch_limit=1024, thread_safe=False)
-PER_SAMPLE = RunMode(batch_limit=64, thread_safe=False)
+PER_SAMPLE_LANES = 64
+PER_SAMPLE = RunMode(batch_limit=PER_SAMPLE_LANES, thread_safe=False)

@@ -2,30 +2,17 @@
 
 import multiprocessing
 import os
-import signal
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
-from pathlib import Path
 
 from basicgym_cli.core.cores import core_count
 from basicgym_cli.core.errors import BasicGymError
-from basicgym_cli.core.processes import end_with_parent
+from basicgym_cli.execution import worker
 from basicgym_cli.planning.setup import Builder
 from basicgym_cli.planning.task import Receipt, Task, release_tape
 
 Finished = Generator[tuple[Task, Receipt], None, None]
-
-_process_builder: Builder
-
-
-def _start_process(folder: Path | None, parent: int, start_method: str) -> None:
-    global _process_builder
-    end_with_parent(parent)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
-    # loky makes its own method the default, and an env's multiprocessing.Process fails with it.
-    multiprocessing.set_start_method(start_method, force=True)
-    _process_builder = Builder(folder)
 
 
 def _start_method() -> str:
@@ -33,10 +20,6 @@ def _start_method() -> str:
     methods = multiprocessing.get_all_start_methods()  # the default comes first
     chosen = multiprocessing.get_start_method(allow_none=True)
     return chosen if chosen in methods else methods[0]
-
-
-def _run_in_process(task: Task) -> Receipt:
-    return task.run(_process_builder)
 
 
 def _as_finished(
@@ -87,11 +70,10 @@ def run_locally(
         from loky import BrokenProcessPool, ProcessPoolExecutor
 
         settings = (builder.folder, os.getpid(), _start_method())
-        pool = ProcessPoolExecutor(count, initializer=_start_process, initargs=settings)
+        pool = ProcessPoolExecutor(count, initializer=worker.start, initargs=settings)
         try:
-            yield from _as_finished(
-                lambda task: pool.submit(_run_in_process, task), tasks, count + 1
-            )
+            yield from _as_finished(lambda task: pool.submit(worker.run, task), tasks, count + 1)
+            pool.shutdown()  # each worker closes the instances that it has kept
         except BrokenProcessPool as error:
             cause = (
                 ""

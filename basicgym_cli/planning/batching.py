@@ -5,7 +5,7 @@ alone. They are powers of two, which files never split. What is free to tune is 
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from basicgym_cli.core.contracts import BatchEnv, Policy
@@ -43,13 +43,6 @@ def fixed_batching(env: BatchEnv, policy: Policy, episodes: int) -> Batching | N
     worth_building = lifetime * (horizon or 50) / 400
     at_once = min(lanes, lifetime, worth_building, env.mode.most_instances or lanes)
     return Batching(power_of_two_below(at_once), lifetime)
-
-
-def with_few_builds(batching: Batching, env: BatchEnv, policies: Iterable[Policy]) -> Batching:
-    """Fewer lanes for an env that is slow to build, where that can change no row."""
-    if env.mode.builds_slowly and all(policy.mode.batch_invariant for policy in policies):
-        return Batching(min(batching.lanes, 4), batching.lifetime)
-    return batching
 
 
 def batching_for_targets(spec: EnvSpec, taped: Sequence[Field]) -> Batching:

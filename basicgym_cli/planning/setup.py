@@ -164,6 +164,12 @@ class Builder:
         job = Job(config, loader.registered)
         return Setup(job, env, behavior, targets, fields, dependencies, self.opened, view)
 
+    def close(self) -> None:
+        """Close any instances of the user's code that its envs and policies have kept."""
+        for world in self._worlds.values():
+            for component, *_ in world.values():
+                component.close()
+
     def _world(self, key: Any) -> dict[Any, Any]:
         self._worlds[key] = self._worlds.pop(key, {})
         if len(self._worlds) > _KEPT_WORLDS:

@@ -4,12 +4,13 @@ They follow from the config alone, never from the number of workers, so that a r
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from basicgym_cli.core.contracts import BatchEnv, Policy
-from basicgym_cli.core.run_mode import ON_ARRAYS
+from basicgym_cli.core.run_mode import ON_ARRAYS, PER_SAMPLE_LANES
 from basicgym_cli.core.spaces import row_bytes
 from basicgym_cli.dataset.digest import piece_episodes, power_of_two_below
 from basicgym_cli.planning.batching import (
@@ -18,9 +19,9 @@ from basicgym_cli.planning.batching import (
     cuts,
     fixed_batching,
     scored_episodes,
-    with_few_builds,
 )
 from basicgym_cli.planning.setup import Setup
+from basicgym_cli.planning.task import running
 from basicgym_cli.rollout.loop import roll
 from basicgym_cli.rollout.tape import Tape
 
@@ -32,7 +33,8 @@ _FILES, _MOST_FILES = 32, 100_000  # the first to share among workers, if there 
 _FILE_ROWS, _FILE_BYTES = 5_000_000, 512 * _MIB
 _LARGEST_FILE_BYTES = 4 << 30  # S3 copies at most 5 GB in one request
 _INFO_FILE_ROWS = 200_000  # a file with info columns is held in memory whole
-_TRIAL_STEPS = 2000
+_TRIAL_STEPS, _TRIAL_EPISODES = 2000, 16
+_LONG_LIFETIME = 2048  # episodes; a run with shorter lifetimes would not repay more instances
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,27 @@ def fastest_lanes(env: BatchEnv, policy: Policy, episode_bytes: float) -> int:
     in_cache = _CACHE_BYTES // (8 * (3 * obs_size + work))
     wanted = min(in_cache, _TAPE_BYTES / episode_bytes, _MOST_LANES)
     return max(1, int(min(max(wanted, _ENOUGH_LANES), _LONG_TAPE_BYTES / episode_bytes)))
+
+
+def with_fastest_lanes(batching: Batching, setup: Setup, policies: Sequence[Policy]) -> Batching:
+    """Fewer or more instances of an env, where that can change no row. The first policy acts."""
+    env = setup.env
+    if not (env.mode.keeps_instances and all(one.mode.batch_invariant for one in policies)):
+        return batching
+    if env.mode.builds_slowly:
+        return Batching(min(batching.lanes, 4), batching.lifetime)
+    tape_bytes = _ENOUGH_LANES * (env.spec.horizon or 1000) * row_bytes(setup.taped)
+    is_large = batching.lanes == PER_SAMPLE_LANES and batching.lifetime >= _LONG_LIFETIME
+    if is_large and tape_bytes <= _TAPE_BYTES and _stays_as_new(setup, policies[0]):
+        return Batching(_ENOUGH_LANES, batching.lifetime)
+    return batching
+
+
+def _stays_as_new(setup: Setup, policy: Policy) -> bool:
+    with running(setup):
+        for episode in cuts(range(_TRIAL_EPISODES), 1):
+            roll(setup.env, policy, setup.config.seed, episode, Tape([]), _TRIAL_STEPS)
+        return setup.env.is_as_new()
 
 
 def needs_trial(setup: Setup) -> bool:
@@ -111,7 +134,7 @@ def lay_out(setup: Setup, length: float) -> Layout:
     if not setup.mode.batch_invariant:
         batching = fixed_batching(env, setup.behavior, episodes)
         batching = batching or batching_for_targets(env.spec, setup.taped)
-        batching = with_few_builds(batching, env, setup.policies.values())
+        batching = with_fastest_lanes(batching, setup, list(setup.policies.values()))
         file = _file_episodes(setup, length, max(piece, batching.lifetime))
         part = scored_episodes(env.spec, fields)
         return Layout(length, piece, batching, part, group_bytes // 2, file)

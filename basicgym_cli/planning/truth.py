@@ -21,10 +21,9 @@ from basicgym_cli.planning.batching import (
     cuts,
     fixed_batching,
     truth_task_episodes,
-    with_few_builds,
 )
 from basicgym_cli.planning.setup import Builder, Job, Setup, identity, world_identity
-from basicgym_cli.planning.sizing import fastest_lanes
+from basicgym_cli.planning.sizing import fastest_lanes, with_fastest_lanes
 from basicgym_cli.planning.task import Receipt, Task, rolled, running
 from basicgym_cli.rollout.loop import begin_batch, endless, most_steps
 
@@ -131,7 +130,7 @@ def _tasks(setup: Setup, name: str, episodes: int | None, key: str) -> list[Task
         return [Exact(key, setup.job, len(env.spec.mdp.states), name)]
     batch = fixed_batching(env, policy, episodes)
     batch = batch or Batching(fastest_lanes(env, policy, 16 * length), 1)
-    batch = with_few_builds(batch, env, [policy])
+    batch = with_fastest_lanes(batch, setup, [policy])
     size = truth_task_episodes(env, episodes)
     return [
         Simulated(f"{key}-{part.start}", setup.job, len(part) * length, name, part, batch)

@@ -1,5 +1,6 @@
 """The batches that define the data, and the sizes that must not."""
 
+import gc
 import json
 
 import pytest
@@ -45,3 +46,59 @@ def test_tuning_the_sizes_changes_no_row(monkeypatch):
         monkeypatch.setattr(sizing, name, getattr(sizing, name) // 300)
     expected = json.loads(pinned.PINNED.with_name("pinned-python.json").read_text())
     assert pinned.results(cases=pinned.PYTHON_CASES, workers=1) == expected
+
+
+MANY = 32_768
+FLIPS = """
+import os
+from basicgym_cli import SimpleEnv
+
+def note(event):
+    with open(os.environ["EVENTS"], "a") as file:
+        file.write(event)
+
+class Flips(SimpleEnv):
+    state_dim, n_actions, max_steps = 1, 2, 100
+
+    def __init__(self, counts=False):
+        self.counts, self.episodes = counts, 0
+        note("b")
+
+    def reset(self, rng, start_state=None):
+        self.episodes += self.counts
+        return [rng.random()]
+
+    def step(self, action, rng):
+        return [rng.random()], float(action), rng.random() < 0.8
+
+    def close(self):
+        note("c")
+"""
+
+
+@pytest.fixture
+def flips(tmp_path, monkeypatch):
+    (tmp_path / "flips.py").write_text(FLIPS)
+    monkeypatch.setenv("EVENTS", str(tmp_path / "events"))
+    return {"class": f"{tmp_path}/flips.py:Flips"}
+
+
+def lanes_for(env, **config):
+    source = ConfigSource({"env": env, "episodes": MANY, **config}, {})
+    plan = Plan(source.variants, source.folder)
+    return sizing.lay_out(plan.builder.setup(plan.datasets[0].job), length=7).batching.lanes
+
+
+def test_only_an_env_that_stays_as_new_gets_more_lanes(flips):
+    assert lanes_for(flips) == lanes_for("Blackjack-v1") == 256
+    assert lanes_for(flips | {"args": {"counts": True}}) == 64
+    assert lanes_for(flips, unchecked=True) == lanes_for(flips, episodes=MANY - 1) == 64
+
+
+def test_kept_instances_give_the_same_rows_and_are_closed(make, flips, tmp_path, monkeypatch):
+    monkeypatch.setattr(sizing, "_LONG_LIFETIME", 256)
+    digest = make(flips, 4096, workers=2, output={"rows_per_file": 500}).manifest["digest"]
+    gc.collect()
+    events = (tmp_path / "events").read_text()
+    assert events.count("b") == events.count("c") < 4 * 256 + 50
+    assert digest == make(flips, 4096, unchecked=True).manifest["digest"]

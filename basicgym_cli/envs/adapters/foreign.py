@@ -9,7 +9,7 @@ import numpy as np
 from basicgym_cli.core.contracts import Base, BatchEnv, RepeatBatch, Start, Step, UserObject
 from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.errors import USER_FAILURES, UserCodeError, blaming
-from basicgym_cli.core.run_mode import PER_SAMPLE
+from basicgym_cli.core.run_mode import PER_SAMPLE, PER_SAMPLE_LANES
 from basicgym_cli.envs.adapters.drivers import Driver
 from basicgym_cli.envs.adapters.info import copy_of_info, copy_of_start_info
 from basicgym_cli.envs.adapters.instances import Instances
@@ -79,8 +79,13 @@ class Foreign(BatchEnv):
         self._instances.close()
 
     def renew(self) -> None:
-        if not self._instances.is_costly:
+        # More than the usual number are only asked of an env that was seen to stay as new.
+        are_many = len(self._instances.drivers) > PER_SAMPLE_LANES
+        if not (self._instances.is_costly or (are_many and self.is_as_new())):
             self.close()
+
+    def is_as_new(self) -> bool:
+        return self._instances.are_as_new()
 
     def user_objects(self) -> list[UserObject]:
         drivers = self._instances.drivers

@@ -1,18 +1,21 @@
 """The instances of a foreign env: building them, and keeping those that cost much to build."""
 
+import functools
 import time
 import tracemalloc
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from basicgym_cli.core.errors import ConfigError, blaming
+from basicgym_cli.core.errors import USER_FAILURES, ConfigError, blaming
 from basicgym_cli.envs.adapters.drivers import Driver
-from basicgym_cli.usercode.holdings import array_bytes, generators_in
+from basicgym_cli.usercode.holdings import array_bytes, generators_in, snapshot
 from basicgym_cli.usercode.places import built_alike
-from basicgym_cli.usercode.seeding import same_world
+from basicgym_cli.usercode.seeding import reseed, same_world
 
 _LARGE_BYTES, _BYTES_AT_ONCE = 2 << 20, 128 << 20
+_CHEAP_SECONDS, _CHEAP_BYTES = 0.02, 256 << 10
 _COSTLY_SECONDS, _SLOW_SECONDS = 0.01, 0.1
 
 
@@ -21,6 +24,14 @@ def _close(drivers: list[Driver]) -> None:
         driver = drivers.pop()
         with blaming(f"{driver.name}.close"):
             driver.close()
+
+
+def _after_reset(driver: Driver) -> dict[str, Any]:
+    """What an instance holds at the start of one fixed episode."""
+    with same_world():
+        reseed(driver.generators, [0, 0, 0, 0])
+        driver.reset(0)
+    return snapshot(driver.env)
 
 
 class Instances:
@@ -43,7 +54,8 @@ class Instances:
             return self._make(), time.perf_counter() - started
 
     def start(self, time_limit: int | None, keep: bool) -> None:
-        """With `keep`, costly instances outlive `renew`."""
+        """Only with `keep` may instances outlive `renew`."""
+        self._may_keep = keep
         self._time_limit, self._clocks = time_limit, self.first.clocks
         self._first = self.first
         del self.first
@@ -85,6 +97,27 @@ class Instances:
         env = self.drivers[0].env if self.drivers else None
         spaces = [getattr(env, name, None) for name in ("observation_space", "action_space")]
         return bool(set(map(id, self.common)) - set(map(id, generators_in(spaces))))
+
+    def are_as_new(self) -> bool:
+        """Whether they are cheap and apart, and a reset makes the most used one like a new one."""
+        if not (self._may_keep and self.drivers) or self.most or self.draws_in_common:
+            return False
+        with suppress(*USER_FAILURES):  # a fault that matters will show in an episode
+            return self._when_new is not None and _after_reset(self.drivers[0]) == self._when_new
+        return False
+
+    @functools.cached_property
+    def _when_new(self) -> dict[str, Any] | None:
+        """None if an instance costs too much to have hundreds of them."""
+        started = time.thread_time()  # which other work on the machine does not stretch
+        self._add()
+        seconds, unused = time.thread_time() - started, self.drivers.pop()
+        try:
+            held = _after_reset(unused)
+            is_cheap = seconds <= _CHEAP_SECONDS and array_bytes(unused.env) <= _CHEAP_BYTES
+            return held if is_cheap else None
+        finally:
+            _close([unused])
 
     def provide(self, count: int) -> None:
         self._is_used = True

@@ -75,7 +75,7 @@ class ObservationCopier:
     def _check(self, field: Field, values: Array) -> None:
         who, name = self._who, field.name
         if allowed := field.categories:
-            listed = values[:, 0].tolist()  # on a few lanes, Python compares faster than NumPy
+            listed: Any = values[:, 0].tolist()  # on a few lanes, Python is faster than NumPy
             if min(listed) < allowed.start or max(listed) >= allowed.stop:
                 outside = (values < allowed.start) | (values >= allowed.stop)
                 refuse_where(
