@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from basicgym_cli.envs.registry import BUILT_IN
+from basicgym_cli.policies.params import POLICIES
 from support import LINEAR, USER_CODE, assert_same_rows, last_rows, newest, ref, user_env
 
 FOREIGN = {
@@ -103,3 +104,35 @@ def test_every_fitting_policy_runs(make, name):
         rows = make(ENVS[name], 5, max_steps=5, **config).to_numpy()
         assert (rows["pscore"] > 0).all()
         np.testing.assert_allclose(rows["pscore_twin"], rows["pscore"], rtol=1e-5)
+
+
+# Each type of policy: an env that it fits, and its keys.
+EXAMPLES = {
+    "uniform": ("Pendulum-v1", {}),
+    "categorical": ("Graph-v0", {"probs": [0.3, 0.7]}),
+    "epsilon_greedy": ("CartPole-v1", {"epsilon": 0.4}),
+    "softmax": ("CartPole-v1", {"tau": 1}),
+    "truncated_gaussian": ("Pendulum-v1", {"sigma": 1}),
+    "gaussian": ("Pendulum-v1", {"sigma": 1}),
+    "greedy": ("CartPole-v1", {}),
+    "noisy": ("Graph-v0", {"score": 50}),
+    "mixture": ("Graph-v0", {"of": {"a": "uniform", "b": "expert"}}),
+    "sample": ("Graph-v0", {"base": {"type": "python", "class": ref("policies:by_parity")}}),
+    "table": ("Graph-v0", {"path": "table.npy"}),
+    "python": ("CartPole-v1", {"class": ref("policies:lean")}),
+}
+
+
+@pytest.mark.parametrize("kind", POLICIES)
+def test_every_policy_scores_its_own_actions_as_it_logged_them(make, kind):
+    np.save("table.npy", np.tile([0.2, 0.8], (8, 1)))
+    env, keys = EXAMPLES[kind]
+    policy = {"type": kind, **keys}
+    # A mixture of one is built apart from the behaviour, and is scored on the logged rows.
+    twin = {"type": "mixture", "of": {"twin": policy}}
+    if kind == "mixture":
+        twin = {**policy, "weights": [2, 2]}
+    config = {"behavior": policy, "targets": {"twin": twin}, "truth": {"episodes": 2}}
+    rows = make(env, 20, max_steps=4, **config).to_numpy()
+    assert (rows["pscore"] > 0).all()
+    np.testing.assert_allclose(rows["pscore_twin"], rows["pscore"], rtol=1e-12)
