@@ -10,7 +10,7 @@ from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.features import by_row
 from basicgym_cli.core.spaces import nest, parts_of
 from basicgym_cli.core.types import Observation
-from basicgym_cli.envs.gymnasium_api import OneEpisode
+from basicgym_cli.envs.adapters.one_episode import OneEpisode
 from basicgym_cli.numerics.noise import Noise
 
 

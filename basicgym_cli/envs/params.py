@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator
 
@@ -12,26 +12,11 @@ from basicgym_cli.core.contracts import Base, BatchEnv
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.core.params import Params, imported, key, listed, optional_key
 from basicgym_cli.envs.registry import BUILT_IN, built_in_id
+from basicgym_cli.envs.request import NO_MASKS, EnvRequest, with_max_steps
 from basicgym_cli.usercode.loader import Code, Loader
 
 if TYPE_CHECKING:
     from basicgym_cli.envs.adapters.drivers import Driver
-
-NO_MASKS = "this env has no masks: every action is always legal"
-
-
-class EnvRequest(NamedTuple):
-    """What the rest of a config asks of its env."""
-
-    max_steps: int | None = None  # replaces its time limit
-    info: bool = False  # it should return its info, if it has any
-    info_keys: tuple[str, ...] = ()  # and then only these, if any are given
-    checked: bool = True  # its code will be checked, so a used instance is as good as a new one
-
-
-def with_max_steps(env: BatchEnv, request: EnvRequest) -> BatchEnv:
-    env.spec = replace(env.spec, time_limit=request.max_steps or env.spec.time_limit)
-    return env
 
 
 class EnvParams(Params):
@@ -74,7 +59,7 @@ class NativeParams(EnvParams):
     def build(self, loader: Loader, request: EnvRequest) -> BatchEnv:
         env = self.native(loader, request)
         if self.wrappers:
-            from basicgym_cli.envs.gymnasium_api import one_episode_driver
+            from basicgym_cli.envs.adapters.one_episode import one_episode_driver
 
             def make() -> "Driver":  # the user's classes may keep state, so those are not shared
                 own = env if env.mode.batch_invariant else self.native(loader, request)
@@ -100,10 +85,10 @@ class BuiltInParams(NativeParams):
 # Ids that need further keys, and so have no Gymnasium id.
 FROM_FILES = {
     "table": "envs.tabular.user_table:UserTableParams",
-    "moog": "envs.adapters.moog:MoogParams",
+    "moog": "envs.external.moog:MoogParams",
 }
-USER_CLASS = "envs.adapters.user_class:UserClassParams"
-REGISTERED = "envs.adapters.registered:RegisteredParams"
+USER_CLASS = "envs.external.user_class:UserClassParams"
+REGISTERED = "envs.external.registered:RegisteredParams"
 
 
 def parse_env(data: Any) -> EnvParams:

@@ -19,7 +19,7 @@ from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.errors import ConfigError, under
 from basicgym_cli.core.run_mode import RunMode
 from basicgym_cli.core.spaces import Field, row_bytes
-from basicgym_cli.envs.params import EnvRequest
+from basicgym_cli.envs.request import EnvRequest
 from basicgym_cli.policies.partial_view import PartialView, SeesLogged
 from basicgym_cli.rollout.columns import columns, refuse_unstorable, taped_fields
 from basicgym_cli.usercode.dependencies import Dependencies

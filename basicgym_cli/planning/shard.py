@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from basicgym_cli.core.spaces import row_bytes
-from basicgym_cli.core.types import Rows
+from basicgym_cli.core.types import Rows, joined
 from basicgym_cli.dataset import info
 from basicgym_cli.dataset.checked_file import checksums
 from basicgym_cli.dataset.columns import flat_columns
@@ -24,12 +23,6 @@ from basicgym_cli.planning.tally import Tally
 from basicgym_cli.planning.targets import add_targets
 from basicgym_cli.planning.task import Receipt, Task, rolled
 from basicgym_cli.rollout.tape import Tape
-
-
-def _joined(parts: list[Rows]) -> Rows:
-    if len(parts) == 1:
-        return parts[0]
-    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
 def _taken_info(rows: Rows) -> pa.Table:
@@ -102,7 +95,7 @@ class Shard(Task):
                 count += len(rows["step"])
                 is_full = part.stop % layout.piece == 0 and count >= group_rows
                 if is_full or (is_last and part.stop == batch.stop):
-                    yield _joined(held)
+                    yield joined(held)
                     held, count = [], 0
 
     def _write(self, setup: Setup, path: Path | None) -> ShardReceipt:

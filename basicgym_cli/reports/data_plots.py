@@ -8,7 +8,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from basicgym_cli.core import features
-from basicgym_cli.envs.tabular.track_file import COLOURS
+from basicgym_cli.envs.track_picture import COLOURS
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.reports.drawing import BLUE, RED, Picture, label, new_figure, picture

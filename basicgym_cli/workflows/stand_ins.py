@@ -9,7 +9,8 @@ from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.spaces import restore
 from basicgym_cli.core.types import Json
-from basicgym_cli.envs.params import EnvParams, EnvRequest
+from basicgym_cli.envs.params import EnvParams
+from basicgym_cli.envs.request import EnvRequest
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.policies.params import PolicyParams

@@ -15,7 +15,7 @@ from basicgym_cli.envs.adapters.info import copy_of_info, copy_of_start_info
 from basicgym_cli.envs.adapters.instances import Instances
 from basicgym_cli.envs.adapters.masks import MaskReader, refuse_dead_ends
 from basicgym_cli.envs.adapters.observations import ObservationCopier
-from basicgym_cli.envs.params import EnvRequest
+from basicgym_cli.envs.request import EnvRequest
 from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise

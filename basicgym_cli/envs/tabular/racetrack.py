@@ -12,7 +12,7 @@ from basicgym_cli.core.spaces import Field
 from basicgym_cli.envs.params import BuiltInParams
 from basicgym_cli.envs.tabular.env import Tabular
 from basicgym_cli.envs.tabular.table import RESTART, even_table, reachable
-from basicgym_cli.envs.tabular.track_file import COLOURS, GOAL, SHIPPED, START, WALL, read_track
+from basicgym_cli.envs.tabular.track_file import GOAL, SHIPPED, START, WALL, read_track
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel
 from basicgym_cli.usercode.loader import Loader
@@ -21,7 +21,6 @@ _TOP_SPEED = 10
 _SPEEDS = 2 * _TOP_SPEED + 1
 _COAST = 4  # the action that does not accelerate
 _ON_ROAD, _AT_GOAL, _CRASHED = range(3)
-_PIXELS = 12
 _MANY_STATES = 100_000  # the two ways to a value round differently, so this is part of the data
 
 
@@ -126,10 +125,3 @@ class Racetrack(Tabular):
             obs.clip(-(2**31), 2**31 - 1).astype(np.int32) in self.spec.observation_space
             and self.grid[obs[0], obs[1]] != WALL
         )
-
-
-def picture(track: tuple[str, ...], y: int, x: int) -> Array:
-    """The track with the car on it, as an RGB image with y upwards."""
-    image = COLOURS[[list(map(int, row)) for row in track]]
-    image[y, x] = (220, 50, 50)
-    return image[::-1].repeat(_PIXELS, axis=0).repeat(_PIXELS, axis=1)

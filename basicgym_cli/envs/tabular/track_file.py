@@ -11,8 +11,6 @@ from basicgym_cli.numerics.arrays import Array
 
 ROAD, WALL, START, GOAL = range(4)
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("tracks").glob("*.txt"))}
-# Road, wall, start and goal, as RGB.
-COLOURS = np.array([[235, 235, 235], [60, 60, 70], [90, 160, 220], [80, 180, 100]], np.uint8)
 _LEGEND = "Cells are 0 road, 1 wall, 2 start and 3 goal, with spaces or commas between them"
 _NUMBER = re.compile(r"\d([.,]0*)?(e[+-]?0+)?", re.I)  # 1, 1.0, 1,0 and savetxt's 1.00e+00
 # A spreadsheet's #N/A or #REF! is a bad cell, not a comment. Its first line may name the separator.

@@ -13,7 +13,8 @@ from basicgym_cli.core.array_file import StoredArray, reading, refuse_unless_one
 from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.errors import ConfigError, under
 from basicgym_cli.core.params import key
-from basicgym_cli.envs.params import EnvRequest, NativeParams
+from basicgym_cli.envs.params import NativeParams
+from basicgym_cli.envs.request import EnvRequest
 from basicgym_cli.envs.tabular.env import Tabular
 from basicgym_cli.envs.tabular.table import Table, listed_table, reachable
 from basicgym_cli.numerics.arrays import Array

@@ -13,12 +13,12 @@ from basicgym_cli.core.contracts import Component
 from basicgym_cli.core.errors import UserCodeError
 from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.spaces import leaves
-from basicgym_cli.core.types import Rows
+from basicgym_cli.core.types import Rows, joined
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.checks.batches import Recorder, batch_findings
 from basicgym_cli.planning.checks.instances import Rebuild, instance_findings
 from basicgym_cli.planning.checks.policies import policy_findings
-from basicgym_cli.planning.checks.sampling import Episodes, joined, sample
+from basicgym_cli.planning.checks.sampling import Episodes, sample
 from basicgym_cli.planning.checks.wording import changed_names
 from basicgym_cli.planning.setup import Builder, Setup, identity, world_identity
 from basicgym_cli.planning.task import running

@@ -1,6 +1,6 @@
 """A few whole episodes, taken again with the same actions, and where two takes differ."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,11 +105,6 @@ def first_few(scripts: Scripts) -> Scripts:
 
 def steps_in(episodes: Episodes) -> int:
     return sum(len(rows["step"]) for rows in episodes.values())
-
-
-def joined(episodes: Iterable[Rows]) -> Rows:
-    parts = list(episodes)
-    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
 def scripts_of(setup: Setup, episodes: Episodes) -> Scripts:

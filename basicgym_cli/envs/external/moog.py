@@ -9,7 +9,8 @@ from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.errors import ConfigError, require, under
 from basicgym_cli.core.params import key
 from basicgym_cli.envs.adapters.drivers import DmDriver
-from basicgym_cli.envs.params import EnvParams, EnvRequest
+from basicgym_cli.envs.params import EnvParams
+from basicgym_cli.envs.request import EnvRequest
 from basicgym_cli.usercode.loader import Loader
 
 _DEMOS = "moog_demos.example_configs"

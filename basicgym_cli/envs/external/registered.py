@@ -14,9 +14,10 @@ from basicgym_cli.core.contracts import Base, BatchEnv
 from basicgym_cli.core.errors import BasicGymError, ConfigError, blaming, nearest, under
 from basicgym_cli.core.params import AnyCase, key
 from basicgym_cli.envs.adapters.drivers import Driver, GymDriver
-from basicgym_cli.envs.adapters.gym_tables import GymTable, has_masks, is_table
-from basicgym_cli.envs.params import EnvParams, EnvRequest, parse_env
+from basicgym_cli.envs.external.gym_tables import GymTable, has_masks, is_table
+from basicgym_cli.envs.params import EnvParams, parse_env
 from basicgym_cli.envs.registry import BUILT_IN, built_in_id
+from basicgym_cli.envs.request import EnvRequest
 from basicgym_cli.usercode.loader import Loader
 
 

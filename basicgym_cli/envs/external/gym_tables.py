@@ -9,7 +9,7 @@ import numpy as np
 
 from basicgym_cli.core.errors import ConfigError
 from basicgym_cli.envs.adapters.drivers import without_bookkeeping
-from basicgym_cli.envs.params import NO_MASKS
+from basicgym_cli.envs.request import NO_MASKS
 from basicgym_cli.envs.tabular.env import Tabular
 from basicgym_cli.envs.tabular.table import listed_table
 

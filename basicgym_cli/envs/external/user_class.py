@@ -4,8 +4,9 @@ from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.errors import BasicGymError, ConfigError, under
 from basicgym_cli.envs.adapters.arrays import Arrays
 from basicgym_cli.envs.adapters.drivers import Driver, driver_for
-from basicgym_cli.envs.gymnasium_api import one_episode_driver
-from basicgym_cli.envs.params import EnvParams, EnvRequest, with_max_steps
+from basicgym_cli.envs.adapters.one_episode import one_episode_driver
+from basicgym_cli.envs.params import EnvParams
+from basicgym_cli.envs.request import EnvRequest, with_max_steps
 from basicgym_cli.envs.simple import ArrayEnv
 from basicgym_cli.usercode.loader import Code, Loader, construct, name_of
 
