@@ -10,7 +10,8 @@ from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.progress import Progress
 from basicgym_cli.dataset.publishing import Workspace
 from basicgym_cli.execution.local import run_locally
-from basicgym_cli.planning.plan import Perform, Plan, Receipts
+from basicgym_cli.planning.dataset_plan import Receipts
+from basicgym_cli.planning.plan import Perform, Plan
 from basicgym_cli.planning.task import Receipt, Task
 
 

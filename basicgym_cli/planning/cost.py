@@ -10,7 +10,8 @@ from basicgym_cli.core.errors import BasicGymError
 from basicgym_cli.core.spaces import row_bytes
 from basicgym_cli.dataset.publishing import Workspace
 from basicgym_cli.dataset.store import Location
-from basicgym_cli.planning.plan import DatasetPlan, Plan
+from basicgym_cli.planning.dataset_plan import DatasetPlan
+from basicgym_cli.planning.plan import Plan
 from basicgym_cli.planning.shard import Shard
 
 

@@ -13,7 +13,8 @@ from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.executor import Executor
 from basicgym_cli.planning import provenance
-from basicgym_cli.planning.plan import DatasetPlan, Plan
+from basicgym_cli.planning.dataset_plan import DatasetPlan
+from basicgym_cli.planning.plan import Plan
 from basicgym_cli.planning.setup import Builder, identity
 from basicgym_cli.planning.shard import Shard
 

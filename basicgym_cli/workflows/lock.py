@@ -11,7 +11,8 @@ from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.executor import Executor
 from basicgym_cli.planning import provenance
-from basicgym_cli.planning.plan import DatasetPlan, Plan
+from basicgym_cli.planning.dataset_plan import DatasetPlan
+from basicgym_cli.planning.plan import Plan
 from basicgym_cli.planning.sources import edited_during_the_run
 from basicgym_cli.usercode.seeding import keeping_globals
 
