@@ -4,6 +4,10 @@ from benchmarks.shapes import EPSILON
 from benchmarks.targets import IMAGES, OPE, PENDULUM, SMALL, custom
 
 _TRACK = {"env": "Racetrack-v0", "behavior": EPSILON, "targets": {"t": "greedy"}}
+_SEPSIS = _TRACK | {"env": "Sepsis-v0"}
+_POLE = {"env": "CartPole-v1", "behavior": EPSILON}
+_MEMBERS = {f"m{i}": {**EPSILON, "epsilon": 0.1 * i} for i in range(1, 5)}
+_TAXI = _TRACK | {"env": {"id": "Taxi-v3", "action_mask": True}}
 
 
 def _logs(bench, n):
@@ -17,6 +21,28 @@ def _converter(method):
 def _export(bench, n):
     logs = bench.stored(f"few-{n}", OPE | {"episodes": 300 * n})
     return bench.command("export", logs, "--to", "minari", "-o", bench.empty())
+
+
+def _sepsis(bench, n):
+    return bench.stored(f"sepsis-{n}", _SEPSIS | {"episodes": 40_000 * n})
+
+
+def _sized(config, key, size):
+    return lambda b, n: b.generate(config | {key: size * n})
+
+
+def _in_python(statement):
+    code = f"import sys, basicgym_cli as bg; ds = bg.load(sys.argv[1]); {statement}"
+    return lambda b, n: b.python(code, _sepsis(b, n))
+
+
+def _estimator(name):
+    return lambda b, n: b.command("evaluate", _logs(b, n), "--estimator", name)
+
+
+def _garnet(bench, n):
+    env = {"id": "Garnet-v0", "n_states": 2000 * n, "n_actions": 10, "branching": 5}
+    return bench.generate(_TRACK | {"env": env, "episodes": 1000})
 
 
 GROWTH = {
@@ -48,4 +74,25 @@ GROWTH = {
         "report", _logs(b, n), "-o", b.empty() / "r.html"
     ),
     "export, 300 episodes": _export,
+    "transitions, 2M rows": _sized(_POLE, "transitions", 2_000_000),
+    "a mixture of four, 2M rows": _sized(
+        _POLE | {"behavior": {"type": "mixture", "of": _MEMBERS}}, "transitions", 2_000_000
+    ),
+    "a solved score, 2M rows": _sized(
+        _POLE | {"behavior": {"type": "noisy", "score": 35}}, "transitions", 2_000_000
+    ),
+    "Taxi with its mask, 50,000 episodes": _sized(_TAXI, "episodes", 50_000),
+    "Sepsis with hide, 100,000 episodes": _sized(_SEPSIS | {"hide": [0, 4]}, "episodes", 100_000),
+    "exact values, Garnet of 2,000 states": _garnet,
+    **{
+        f"{name}, 500,000 rows": _estimator(name)
+        for name in ("pdis", "dm", "dr", "mis", "drl", "magic")
+    },
+    "a late target, 40,000 episodes": _in_python(
+        "bg.evaluate(ds, 'pdis', targets={'u': 'uniform'})"
+    ),
+    "an oracle, 40,000 episodes": _in_python("o = ds.oracle('t'); o.q, o.ratio"),
+    "iterating, 40,000 episodes": _in_python("sum(episode.reward.sum() for episode in ds)"),
+    "split, 40,000 episodes": _in_python("[part.to_numpy() for part in ds.split(0.8)]"),
+    "one episode again, of 40,000": _in_python("ds.replay(len(ds) - 1)"),
 }
