@@ -47,7 +47,11 @@ class Dataset(Convertible):
     """A stored dataset, or a selection of it: a sequence of episodes, read when they are asked for.
 
     `len(dataset)` counts the episodes, and `dataset[3]` or a loop gives each as an `Episode`.
-    `manifest` is a dict that describes the whole dataset.
+    A slice or a boolean mask gives a selection.
+
+    `manifest` is a dict that describes the whole dataset, and `metadata` is the same with typed
+    attributes, such as `metadata.gamma`. It also has `path`, `observation_space`, `action_space`,
+    the stored `episode_numbers` and, within a suite, its `swept` values.
     """
 
     def _repr_html_(self) -> str:
@@ -186,7 +190,7 @@ class Suite(Sequence[Dataset]):
     def to_scope_rl(
         self, targets: Sequence[str] | None = None, bandwidth: float = 1.0, discounted: bool = True
     ) -> tuple[Any, Any]:
-        """SCOPE-RL's MultipleLoggedDataset and MultipleInputDict."""
+        """SCOPE-RL's `MultipleLoggedDataset` and `MultipleInputDict`, with a dataset's options."""
         from basicgym_cli.interop.to_scope_rl import Options, suite_inputs
 
         return suite_inputs(list(self), Options(targets, bandwidth, discounted))
@@ -239,14 +243,21 @@ def evaluate(
     intervals: str = "supported",
     workers: int | None = None,
 ) -> "pd.DataFrame":
-    """A row per dataset, target and estimator. `attrs` has `metrics`, `target_metrics` and `notes`.
+    """Estimate the targets' values from the logs, and set the true values beside them.
+
+    The DataFrame has a row per dataset, target and estimator. Its `attrs` hold `metrics`,
+    `target_metrics` and `notes`.
 
     An estimator is one of our names, a reference such as "file.py:fn", or a function
     `fn(dataset, target_name)` that returns an estimate or `(estimate, low, high)`. Your own are
     scored beside ours, unless you name some of ours. A dict gives your own their names.
 
     `targets` lists some stored targets, or gives new policies or live models by name. Without it,
-    the targets are those of `config`, or else the stored ones. The rest is as in the command.
+    the targets are those of `config`, or else the stored ones.
+
+    `pscore="estimated"` fits the behaviour's probabilities in place of the logged ones.
+    `allow_uncovered` also weighs a target that takes actions which the behaviour never takes.
+    `intervals="all"` gives an interval even where the logs do not support one.
     """
     from basicgym_cli.ope.frames import estimates_frame
 
@@ -294,7 +305,7 @@ def from_pandas(
     """Store real logs, given in a dataset's columns, so that the estimators can run on them.
 
     Give `n_actions`, or the bounds of continuous actions. `n_states` is the number of values of a
-    whole-number `obs`, if the logs may lack the highest. docs/ope.md lists the columns.
+    whole-number `obs`, if the logs may lack the highest. docs/real-logs.md lists the columns.
     """
     from basicgym_cli.interop.from_pandas import read_frame
     from basicgym_cli.workflows.imported import publish

@@ -16,7 +16,7 @@ Key = tuple[str | int, ...]
 
 
 class BasicGymError(Exception):
-    """A run or a check failed."""
+    """A run or a check failed. All of basicgym's errors derive from this one."""
 
     exit_code = 1
 
@@ -35,7 +35,7 @@ class UsageError(BasicGymError, ValueError):
 
 
 class ConfigError(UsageError):
-    """A config is wrong at `key`, a path from the part being checked."""
+    """A config is wrong. `key` is the path to the value, from the part being checked."""
 
     def __init__(self, message: str, *key: str | int) -> None:
         super().__init__(message)
@@ -43,7 +43,7 @@ class ConfigError(UsageError):
 
 
 class UserCodeError(BasicGymError):
-    """The user's code raised or broke its contract, in batch position `lane` if that is known."""
+    """Your code raised or broke its contract. `lane` is the position in its batch, if known."""
 
     def __init__(self, message: str, lane: int | None = None, frames: str = "") -> None:
         super().__init__(message)

@@ -60,7 +60,11 @@ class Document(Stored):
 
 
 class TrueValue(Stored):
-    """A policy's expected discounted return."""
+    """A policy's expected discounted return, as `value`, with its standard error in `stderr`.
+
+    `method` is "exact" or "monte_carlo". `quantiles` describe the return's distribution, and
+    `score` is the normalised score, if the config has `references`.
+    """
 
     value: float
     stderr: float

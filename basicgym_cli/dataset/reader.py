@@ -235,7 +235,7 @@ class Reader:
         )
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Arrays]:
-        """A stream of whole episodes, for data that does not fit in memory."""
+        """`to_numpy` in batches of whole episodes, for data that does not fit in memory."""
         return self.map_batches(
             lambda arrays: arrays, names or [*self.fields, *self.metadata.info_columns]
         )
@@ -251,7 +251,10 @@ class Reader:
         return table if columns is None else table.select(columns)
 
     def to_numpy(self, names: Sequence[str] | None = None) -> Arrays:
-        """Arrays by field: `obs` is (rows, *shape), not `obs_0`, `obs_1`. Nulls become NaN."""
+        """A dict with an array for each field, or only for `names`. Nulls become NaN.
+
+        A field joins its numbered columns: `obs` holds `obs_0`, `obs_1`, ... in each row.
+        """
         names = names or [*self.fields, *self.metadata.info_columns]
         fields = [self.fields[name] for name in dict.fromkeys(names) if name in self.fields]
         room = self.most_rows  # what a selection leaves untouched costs no memory

@@ -19,7 +19,10 @@ class DeclaredEnv:
 
 
 class SimpleEnv(DeclaredEnv, ABC):
-    """Set `state_dim` and either `n_actions` or both action bounds; write `reset` and `step`.
+    """The short way to write an env: subclass it, and write `reset` and `step`.
+
+    Set `state_dim`, and one of `n_actions`, a list of `actions`, or `action_low` with
+    `action_high`. `max_steps` is an optional time limit.
 
     Draw all randomness from `rng`, which is seeded anew for each episode.
     """
@@ -30,7 +33,7 @@ class SimpleEnv(DeclaredEnv, ABC):
 
     @abstractmethod
     def step(self, action: Any, rng: np.random.Generator) -> tuple[Any, ...]:
-        """(state, reward, done), or (state, reward, done, info)."""
+        """Return `(state, reward, done)`, or `(state, reward, done, info)`."""
 
 
 class ArrayEnv(DeclaredEnv, ABC):
@@ -47,7 +50,7 @@ class ArrayEnv(DeclaredEnv, ABC):
 
     @abstractmethod
     def step(self, states: Any, actions: Any, rng: np.random.Generator) -> tuple[Any, Any, Any]:
-        """(states, rewards, done). Actions are shaped (n,) if discrete, or else (n, dimensions)."""
+        """Return `(states, rewards, done)`. Actions are (n,) if discrete, else (n, dimensions)."""
 
     def observe(self, states: Any) -> Any:
         """What policies see and the log holds, a row for each state."""

@@ -33,8 +33,9 @@ def _table_policy(name: str, setup: Setup) -> Array:
 
 
 class Oracle:
-    """Each array has a value per row, for that row's step of the finite horizon.
+    """A target's exact values on a table, from `Dataset.oracle`.
 
+    Each array has a value per row, for that row's step of the finite horizon.
     All are of the env's true state, also where the observation shows only a part of it.
     """
 

@@ -39,8 +39,9 @@ def _part(obs: Any, path: tuple[Any, ...], field: Field) -> Array:
 
 
 class DatasetPolicy:
-    """Each method takes one observation, or any array of them, as `to_numpy` gives them.
+    """A policy, from `Dataset.policy`.
 
+    Each method takes one observation, or any array of them, as `to_numpy` gives them.
     On an env with action masks, pass each observation's `mask` as well.
     """
 

@@ -20,7 +20,10 @@ class _WorldFunction:
 
 
 class BaseStateTransitionFunction(_WorldFunction):
-    """Write `step`. An optional `step_batch(states, actions)`, on (n, dim) arrays, replaces it."""
+    """Your own dynamics for BasicEnv.
+
+    Write `step`, or the faster `step_batch(states, actions)` on arrays shaped (n, dim).
+    """
 
     def step(self, state: Array, action: Array) -> Array:
         """The next state, shaped like `state`."""
@@ -28,7 +31,10 @@ class BaseStateTransitionFunction(_WorldFunction):
 
 
 class BaseRewardFunction(_WorldFunction):
-    """Write `mean_reward_function`. `mean_reward_batch(states, actions)` can replace it."""
+    """Your own reward for BasicEnv.
+
+    Write `mean_reward_function`, or the faster `mean_reward_batch(states, actions)`.
+    """
 
     reward_type: str
     reward_std: float
