@@ -1,7 +1,7 @@
 """Work to run at a usual size and at ten times that. Each takes the bench and the factor."""
 
+from benchmarks.runs import IMAGES, OPE, PENDULUM, SMALL, custom
 from benchmarks.shapes import EPSILON
-from benchmarks.targets import IMAGES, OPE, PENDULUM, SMALL, custom
 
 _TRACK = {"env": "Racetrack-v0", "behavior": EPSILON, "targets": {"t": "greedy"}}
 _SEPSIS = _TRACK | {"env": "Sepsis-v0"}

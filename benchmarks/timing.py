@@ -53,20 +53,18 @@ class Bench:
 
     def __init__(self, folder):
         self.folder = Path(folder)
+        self._known = {}
+
+    def once(self, name, work):
+        """The result of `work`, which runs on first use only."""
+        if name not in self._known:
+            self._known[name] = work()
+        return self._known[name]
 
     def empty(self, name="out"):
         shutil.rmtree(self.folder / name, ignore_errors=True)
         (self.folder / name).mkdir()
         return self.folder / name
-
-    def level(self):
-        """Before a run that writes gigabytes. A virtual machine is slow on memory that it has not
-        used lately, which would favour whichever side runs second."""
-        os.sync()
-        with open(self.empty() / "filler", "wb") as filler:
-            for _ in range(3000):
-                filler.write(bytes(1 << 20))
-        return self
 
     def command(self, *arguments):
         return _process(BASICGYM, *arguments)[0]
@@ -91,10 +89,16 @@ class Bench:
             self.generate(config, name)
         return self.folder / name
 
-    def peer(self, name, rows, folder=None):
-        python = sys.executable if name.startswith(("scope_rl", "torch")) else PEERS_PYTHON
+    def compiled(self, config):
+        """As `generate`, after a first small run that fills the cache of kernels."""
+        self.once(json.dumps(config), lambda: self.generate(config | {"episodes": 100}))
+        return self.generate(config)
+
+    def peer(self, name, rows, target=None):
+        """`target` is the peer's folder, by default an empty one, or the id of its env."""
+        python = sys.executable if name.startswith(("scope_rl", "torch", "plain")) else PEERS_PYTHON
         script = ROOT / "benchmarks/peers.py"
-        timing, printed = _process(python, script, name, rows, folder or self.empty())
+        timing, printed = _process(python, script, name, rows, target or self.empty())
         return timing._replace(rows=int(printed.split()[-1]))
 
     def call(self, name, *arguments):
