@@ -109,7 +109,8 @@ def estimate(dataset: Reader, targets: Sequence[str], options: Options) -> dict[
     sources = Sources(dataset, options)
     with repeatable():
         studies = {target: _Study(sources, target) for target in targets}
-        for episodes in sources.logs.chunks() if studies else ():
+        for episodes in sources.logs.chunks():
             for study in studies.values():
                 study.add(episodes)
+        sources.logs.sample.forget()
         return {target: study.findings() for target, study in studies.items()}

@@ -28,26 +28,40 @@ def graph_study(make, slip, seeds, *names):
     env = {"id": "Graph-v0", "horizon": 4, "slip": slip}
     config = {"gamma": 0.98, "behavior": odds(0.6), "targets": {"t": odds(0.8)}}
     suite = make(env, 256, **config, sweep={"seed": list(range(seeds))})
-    return pd.DataFrame(bg.evaluate(suite, names).attrs["metrics"]).set_index("estimator")
+    return bg.evaluate(suite, names)
+
+
+def metrics_of(found):
+    return pd.DataFrame(found.attrs["metrics"]).set_index("estimator")
 
 
 def test_relative_mse_on_graph_is_near_the_exact_one(make):
-    found = graph_study(make, 0, 1500, "tis", "pdis")["relative_mse"]
+    found = metrics_of(graph_study(make, 0, 1500, "tis", "pdis"))["relative_mse"]
     # A mean of 1,500 squared normal errors has a relative deviation of 3.7%.
     assert found.to_dict() == pytest.approx({"tis": 0.012227, "pdis": 0.006403}, rel=0.1)
 
 
 def test_every_interval_covers_92_to_98_percent(make):
-    coverage = graph_study(make, 0.25, 1000)["coverage"]
+    found = graph_study(make, 0.25, 1000)
+    assert found["ci_low"].notna().all()
+    coverage = metrics_of(found)["coverage"]
     assert len(coverage) == 10
     assert coverage.between(0.92, 0.98).all(), coverage
 
 
-@pytest.mark.parametrize(("env", "policy"), [("CartPole-v1", "uniform"), ("BasicEnv", TRUNCATED)])
-def test_on_policy_every_weight_is_one(make, env, policy):
-    dataset = make(env, 200, gamma=0.9, behavior=policy, targets={"t": policy}, truth=QUICK)
-    rows = dataset.to_numpy()
-    np.testing.assert_array_equal(rows["pscore_t"], rows["pscore"])
+@pytest.mark.parametrize(
+    ("env", "behavior", "twin"),
+    [
+        ("CartPole-v1", "uniform", odds(0.5)),
+        ("BasicEnv", TRUNCATED, {**TRUNCATED, "sigma": [0.5] * 3}),
+    ],
+)
+def test_on_policy_every_weight_is_one(make, env, behavior, twin):
+    # A target that is written as the behaviour is would get a copy of its pscores.
+    dataset = make(env, 200, gamma=0.9, behavior=behavior, targets={"t": twin}, truth=QUICK)
+    rows, config = dataset.to_numpy(), dataset.manifest["config"]
+    assert config["targets"]["t"] != config["behavior"]
+    np.testing.assert_allclose(rows["pscore_t"], rows["pscore"], rtol=1e-14)
     sample, found = returns(rows, 0.9), bg.evaluate(dataset, WEIGHTED)
     np.testing.assert_allclose(found["estimate"], sample.mean(), rtol=1e-12)
     interval = stats.ttest_1samp(sample, 0).confidence_interval()
