@@ -34,7 +34,7 @@ def _source(config: ConfigLike | None, overrides: Overrides = ()) -> "ConfigSour
 
     if overrides and config is None:
         raise UsageError("`set` changes a config, so it goes with `config`")
-    return None if config is None else ConfigSource(config, overrides, needs_size=False)
+    return None if config is None else ConfigSource(config, overrides, optional=("episodes", "env"))
 
 
 def _executor(workers: int | None) -> "Executor":
@@ -288,7 +288,9 @@ def value(
     from basicgym_cli.config.source import ConfigSource
     from basicgym_cli.workflows.value import policy_value
 
-    return policy_value(ConfigSource(config, set, needs_size=False), policy, _executor(workers))
+    return policy_value(
+        ConfigSource(config, set, optional=("episodes",)), policy, _executor(workers)
+    )
 
 
 def from_pandas(

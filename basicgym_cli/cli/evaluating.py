@@ -61,7 +61,7 @@ def value(
     from basicgym_cli.execution.executor import Executor
     from basicgym_cli.workflows.value import config_values
 
-    source = ConfigSource(config, overrides or (), needs_size=False)
+    source = ConfigSource(config, overrides or (), optional=("episodes",))
     found = config_values(source, Executor(workers, None, TerminalProgress()))
     if as_json:
         documents = [{n: truth.as_json() for n, truth in own.items()} for own in found.values()]
@@ -88,7 +88,7 @@ def _request(
 
     if overrides and not config:
         raise UsageError("--set goes with --config")
-    source = ConfigSource(config, overrides or (), needs_size=False) if config else None
+    source = ConfigSource(config, overrides or (), optional=("episodes", "env")) if config else None
     options = Options(pscore=pscore, allow_uncovered=allow_uncovered, intervals=intervals)
     return Request(estimators, options, None, source, Executor(workers, None, TerminalProgress()))
 

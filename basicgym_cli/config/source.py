@@ -1,7 +1,7 @@
 """A config as the user gave it, and the datasets that it describes."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +30,7 @@ from basicgym_cli.policies.params import PolicyParams
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Sequence[str]
+NO_ENV = "none"  # the id of an env that was left out
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,9 @@ class ConfigSource:
     """A config file or mapping with its overrides. `mask(text)` takes its secrets out of a text."""
 
     def __init__(
-        self, config: ConfigLike, overrides: Overrides = (), needs_size: bool = True
+        self, config: ConfigLike, overrides: Overrides = (), optional: Collection[str] = ()
     ) -> None:
-        """Without `needs_size`, for work that logs nothing, `episodes` may be left out."""
+        """Work that logs nothing may make `episodes` optional, and work on stored logs `env`."""
         self._lines: dict[Key, int] = {}
         self._overridden: list[str] = []
         self.mask = Mask()
@@ -107,8 +108,10 @@ class ConfigSource:
                 f"{self.name}, line 1: expected keys and values, at least `episodes` and `env`"
             )
         data = {k: v for k, v in data.items() if not str(k).startswith(("_", "x-"))}  # anchors
-        if not needs_size and "transitions" not in data:
+        if "episodes" in optional and "transitions" not in data:
             data.setdefault("episodes", 1)
+        if "env" in optional:
+            data.setdefault("env", NO_ENV)
         self._sweep = data.pop("sweep", None) or {}
         self._named: dict[str, dict[str, Any]] = {}
         self._building = ""  # the variant that an error would be in
@@ -238,5 +241,5 @@ class ConfigSource:
 
 def parse_targets(targets: Mapping[str, Any]) -> dict[str, PolicyParams]:
     """Policies by name that come from Python, read as a config's `targets` are."""
-    config = {"env": "BasicEnv", "targets": targets}  # their keys do not depend on the env
-    return ConfigSource(config, needs_size=False).variants[0].config.targets
+    source = ConfigSource({"targets": targets}, optional=("episodes", "env"))
+    return source.variants[0].config.targets

@@ -70,7 +70,7 @@ def _spread(part: Spread) -> str:
 def _scores(manifest: Manifest) -> Table:
     if not (references := manifest.references):
         return []
-    ends = (number(one.value) for one in (references.low, references.high))
+    ends = (number(round(one.value, 12) + 0.0) for one in (references.low, references.high))
     scale = "0 is a return of {}, and 100 of {}".format(*ends)
     solved = [["solved", f"{key}: {brief(found)}"] for key, found in manifest.solved.items()]
     return [["score", number(manifest.summary.score)], ["references", scale], *solved]

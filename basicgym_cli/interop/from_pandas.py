@@ -16,12 +16,13 @@ from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.spaces import NULL, Field
 from basicgym_cli.interop.frame_columns import FrameColumns
 from basicgym_cli.numerics.arrays import Array
-from basicgym_cli.workflows.imported import Logs
+from basicgym_cli.workflows.imported import Logs, repeats_its_states
 
 _MOST_CATEGORIES = 1 << 24  # wider whole numbers are measurements or ids, not states
+_FEW_CATEGORIES = 1024
 
 
-def action_space(
+def _action_space(
     n_actions: int | None, low: ArrayLike | None, high: ArrayLike | None, size: int
 ) -> Actions:
     if (n_actions is None) == (low is None) or (low is None) != (high is None):
@@ -49,7 +50,8 @@ def _observation_space(seen: Array, n_states: int | None) -> Space[Any]:
         if shape or not is_whole or low < 0 or high >= n_states:
             raise UsageError(f"with n_states, obs must be a whole number from 0 to {n_states - 1}")
         return spaces.Discrete(n_states)
-    if is_whole:
+    # A Discrete is one-hot to most models, which suits no measurement such as a price.
+    if is_whole and (shape or high - low < _FEW_CATEGORIES or repeats_its_states(seen)):
         start = np.minimum(low, 0).astype(np.int64)
         counts = high.astype(np.int64) + 1 - start
         if shape:
@@ -197,7 +199,7 @@ def read_frame(
     """The arguments are those of `bg.from_pandas`."""
     columns = FrameColumns(frame)
     size = columns.array(columns.group("action") or ["action"])[0].size
-    reading = _Reading(columns, action_space(n_actions, *bounds, size))
+    reading = _Reading(columns, _action_space(n_actions, *bounds, size))
     terminated, truncated = reading.ends()
     obs, following = reading.observations(terminated)
     space = _observation_space(np.concatenate([obs, following]), n_states)

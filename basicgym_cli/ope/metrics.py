@@ -106,7 +106,7 @@ def accuracy(rows: Rows) -> Accuracy:
             "rmse": rmse,
             "rmse_stderr": spread / rmse if rmse else spread,
             "net_rmse": np.sqrt(np.maximum(squares.mean() - (truth_errors**2).mean(), 0)),
-            "relative_mse": np.square(errors / truths).mean(),
+            "relative_mse": np.square(errors / np.where(abs(truths) < 1e-14, 0, truths)).mean(),
             "coverage": covers.sum() / given.sum(),
             "coverage_stderr": _sampling_error(covers.astype(float), runs[given]),
             "true_stderr": truth_error,

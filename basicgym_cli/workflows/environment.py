@@ -12,7 +12,7 @@ from basicgym_cli.workflows.late_targets import attached, using
 
 
 def logged_env(dataset: Reader, config: ConfigLike | None) -> gymnasium.Env[Any, Any]:
-    source = None if config is None else ConfigSource(config, needs_size=False)
+    source = None if config is None else ConfigSource(config, optional=("episodes",))
     rebuilt = attached(dataset, source).rebuilt
     rebuilt.require_env()
     with using(rebuilt.rebuilder.source):  # a twin, so that no other call shares its instances

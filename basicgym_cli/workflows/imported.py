@@ -44,6 +44,10 @@ _GROUP_BYTES, _FILE_GROUPS = 8 << 20, 64
 _ROWS_PER_STATE = 10  # with fewer, counts say too little for the logs to be treated as a table
 
 
+def repeats_its_states(obs: Array) -> bool:
+    return len(np.unique(obs, axis=0)) * _ROWS_PER_STATE <= len(obs)
+
+
 @dataclass(frozen=True)
 class Logs:
     """Whole episodes, numbered from 0. `arrays` has each field as (row, ...)."""
@@ -63,8 +67,7 @@ class Logs:
     def is_tabular(self) -> bool:
         if not isinstance(self.observation_space, spaces.Discrete | spaces.MultiDiscrete):
             return False
-        states = len(np.unique(self.arrays["obs"], axis=0))
-        return self.actions.discrete and states * _ROWS_PER_STATE <= len(self.arrays["obs"])
+        return self.actions.discrete and repeats_its_states(self.arrays["obs"])
 
 
 def _write_parts(logs: Logs, piece: int, folder: Location, drafts: Path) -> list[Part]:

@@ -6,6 +6,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from basicgym_cli.config.source import ConfigSource, parse_targets
 from basicgym_cli.core.errors import ConfigError, UsageError
 from basicgym_cli.dataset.models import Column, Manifest
@@ -16,11 +18,12 @@ from basicgym_cli.policies.params import PolicyParams
 from basicgym_cli.rollout.columns import refuse_unstorable, target_fields
 from basicgym_cli.usercode.seeding import keeping_globals
 from basicgym_cli.workflows.late_scoring import can_see_hidden, scored
-from basicgym_cli.workflows.rebuild import Rebuilder, Rebuilt
+from basicgym_cli.workflows.rebuild import Rebuilder, Rebuilt, is_partly_unseen
 from basicgym_cli.workflows.stand_ins import needs_config
 from basicgym_cli.workflows.value import Question, TrueValues, spare_behavior, true_values
 
 R = TypeVar("R", bound=Reader)
+_COMPARED_EPISODES = 16
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,20 @@ class Attached:
                 raise UsageError(f"these logs came from a DataFrame, so {name} is not known")
             if params is None:
                 raise needs_config(f"the policy {name}")
+            stored = self.rebuilt.dataset.metadata.config["targets"].get(name)
+            if name not in self.late and is_partly_unseen(stored):
+                _refuse_another_policy(self.rebuilt, name, params)
             return self.rebuilt.setup_for(name, params)
+
+
+def _refuse_another_policy(rebuilt: Rebuilt, name: str, params: PolicyParams) -> None:
+    """Its keys cannot tell whether it is the stored target, so its columns must."""
+    some = rebuilt.dataset.select(slice(_COMPARED_EPISODES))
+    column = f"{some.metadata.families[name].parameters[0]}_{name}"
+    views = (some, _extended(some, rebuilt, {name: params}, {}))
+    stored, again = (view.to_numpy([column])[column] for view in views)
+    if not np.allclose(stored, again, atol=1e-5):
+        raise UsageError(f"this config's {name} is another policy than the dataset's")
 
 
 @contextmanager

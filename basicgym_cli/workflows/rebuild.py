@@ -13,7 +13,7 @@ import numpy as np
 
 from basicgym_cli.config.model import Config
 from basicgym_cli.config.public import HIDDEN, as_json, with_references
-from basicgym_cli.config.source import ConfigSource, Variant
+from basicgym_cli.config.source import NO_ENV, ConfigSource, Variant
 from basicgym_cli.core.errors import UsageError, nearest
 from basicgym_cli.core.types import Json, Rows, joined
 from basicgym_cli.core.versions import DATA_VERSION
@@ -34,7 +34,7 @@ from basicgym_cli.workflows.stand_ins import (
 )
 
 _WORLD_KEYS = ("env", "hide")
-_ANY_ENV = {"env": "BasicEnv"}  # for reading a config's other keys
+_ANY_ENV = {"env": NO_ENV}  # for reading a config's other keys
 _REPLAYED_EPISODES = 4
 
 
@@ -44,6 +44,11 @@ def _only(config: Json, keys: tuple[str, ...]) -> Json:
 
 def _policies(config: Json) -> Json:
     return {"behavior": config["behavior"], **config["targets"]}
+
+
+def is_partly_unseen(stored: Any) -> bool:
+    """Whether a part of a stored config stands for a secret, a variable or a Python object."""
+    return any(mark in str(stored) for mark in (HIDDEN, "${", "<object "))
 
 
 def _not_its_config(dataset: Reader, difference: str) -> UsageError:
@@ -64,8 +69,11 @@ class Rebuilder:
         return with_references(stored, variant.references if variant else {})
 
     def variant_of(self, dataset: Reader) -> Variant | None:
-        """The dataset of the user's config that has this one's env, and at best its name."""
-        if self.source is None:
+        """The dataset of the user's config that has this one's env, and at best its name.
+
+        None if the user gave no env. The manifest's is then used.
+        """
+        if self.source is None or getattr(self.source.variants[0].config.env, "id", "") == NO_ENV:
             return None
         stored, differences = dataset.metadata.config, []
         for variant in sorted(self.source.variants, key=lambda v: v.name != dataset.location.name):
@@ -85,8 +93,18 @@ class Rebuilt:
         self.variant = None if dataset.metadata.is_imported else rebuilder.variant_of(dataset)
         world = self._from_config(self.variant) if self.variant else self._from_manifest()
         self.can_run, self._world = world is not None, world or self._described()
+        if rebuilder.source:
+            self._take_settings((self.variant or rebuilder.source.variants[0]).config)
         if self.variant:
             self._check_env()
+
+    def _take_settings(self, config: Config) -> None:
+        gamma, location = self.dataset.metadata.gamma, self.dataset.location
+        if "gamma" in config.model_fields_set and config.gamma != gamma:
+            raise UsageError(f"the config has gamma {config.gamma:g}, and {location} has {gamma:g}")
+        if not self.variant and (config.max_steps or config.hide or config.references):
+            raise UsageError("max_steps, hide and references go with the `env` that made the rows")
+        self._world = self._world.model_copy(update={"truth": config.truth or self._world.truth})
 
     @property
     def _described_behavior(self) -> PolicyParams:
@@ -106,14 +124,10 @@ class Rebuilt:
 
     def _from_config(self, variant: Variant) -> Config:
         config, gamma = variant.config, self.dataset.metadata.gamma
-        if "gamma" in config.model_fields_set and config.gamma != gamma:
-            raise UsageError(
-                f"the config has gamma {config.gamma:g}, and {self.dataset.location} has {gamma:g}"
-            )
         stored = Config.parse(self._sized | _ANY_ENV)
         seed = stored.seed if "seed" in self._sized else config.seed
         own = {"seed": seed, "episodes": stored.episodes, "transitions": None, "gamma": gamma}
-        return self._bare(config, truth=config.truth or stored.truth, **own)
+        return self._bare(config, truth=stored.truth, **own)
 
     @property
     def _sized(self) -> Json:
@@ -124,7 +138,7 @@ class Rebuilt:
 
     def _from_manifest(self) -> Config | None:
         world = _only(self._stored, (*_WORLD_KEYS, "max_steps", "seed"))
-        if self.dataset.metadata.is_imported or HIDDEN in str(world) or "${" in str(world):
+        if self.dataset.metadata.is_imported or is_partly_unseen(world):
             return None
         try:
             config = self._bare(Config.parse(self._sized | world))
@@ -154,12 +168,16 @@ class Rebuilt:
         if (now := setup.env.spec.horizon) != horizon:
             raise _not_its_config(self.dataset, f"the time limit was {horizon}, now {now}")
         behavior, metadata = self.policy("behavior"), self.dataset.metadata
-        if behavior and metadata.data_version == DATA_VERSION and not metadata.findings:
+        is_opaque = self.variant and is_partly_unseen(
+            self.rebuilder.public(self.variant.config, self.variant)["env"]
+        )
+        is_repeatable = metadata.data_version == DATA_VERSION and not metadata.findings
+        if behavior and (is_repeatable or is_opaque):
             self._replay(self.setup(behavior))
-        elif not behavior and HIDDEN in str(self._stored["env"]):
+        elif is_opaque:
             raise UsageError(
-                f"{self.dataset.location} hides some of its env's arguments, so only a replay can "
-                "check them; give the config the `behavior` that made it"
+                f"the manifest of {self.dataset.location} does not show all of its env, so only a "
+                "replay can check it; give the config the `behavior` that made the rows"
             )
 
     def _replay(self, setup: Setup) -> None:

@@ -47,6 +47,9 @@ def replay(folder: Location, source: ConfigSource | None, executor: Executor) ->
     """A line for each difference."""
     datasets = [Reader(location) for location, _ in members(folder)]
 
+    if any(dataset.metadata.is_imported for dataset in datasets):
+        raise UsageError("these logs came from a DataFrame, so there is no env to replay them in")
+
     def named(dataset: Reader, lines: list[str]) -> list[str]:
         return [
             line if dataset.location == folder else f"{dataset.location.name}: {line}"

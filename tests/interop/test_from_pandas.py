@@ -166,3 +166,22 @@ def test_the_commands_take_it_and_only_force_replaces_it():
         bg.from_pandas(clean(), "real", n_actions=3)
     assert bg.load("real").manifest == first
     assert bg.from_pandas(clean(), "real", n_actions=3, force=True).metadata.targets == []
+
+
+def test_a_config_of_targets_alone_serves_real_and_generated_logs(make):
+    made = make("Graph-v0")
+    real = bg.from_pandas(made.to_pandas(), "real", n_actions=2)
+    config = {"targets": {"t": {"type": "categorical", "probs": [0.6, 0.4]}}}
+    ours, theirs = (bg.evaluate(one, ["pdis"], config=config).iloc[0] for one in (made, real))
+    assert (ours.estimate, ours.true_value) == (theirs.estimate, pytest.approx(0.8))
+    with pytest.raises(bg.UsageError, match="max_steps"):
+        bg.evaluate(made, config=config | {"max_steps": 2})
+
+
+def test_a_whole_number_that_is_a_measurement_is_no_category():
+    frame = pd.DataFrame(
+        {"episode": range(50), "step": 0, "action": 0, "reward": 1, "terminated": 1}
+    )
+    prices = bg.from_pandas(frame.assign(obs=frame.episode * 300), "prices", n_actions=2)
+    wards = bg.from_pandas(frame.assign(obs=frame.episode % 3), "wards", n_actions=2)
+    assert (prices.observation_space.shape, wards.observation_space.n) == ((1,), 3)

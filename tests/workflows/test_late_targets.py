@@ -4,6 +4,7 @@ import pickle
 import shutil
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from basicgym_cli.dataset import added
 from support import (
     EPSILON,
     LINEAR,
+    ROOT,
     TRUNCATED,
     assert_same_rows,
     contents,
@@ -201,3 +203,39 @@ def test_a_sweep_over_a_limit_that_is_never_reached_is_refused(make):
     with pytest.raises(bg.ConfigError, match="step_per_episode"):
         make("BasicEnv", sweep={"max_steps": [10, 100, 500]})
     assert len(make("BasicEnv", sweep={"max_steps": [5, 100], "seed": [0, 1]})) == 4
+
+
+def test_a_live_target_is_known_again_by_its_columns(make):
+    def config(first):
+        target = {"type": "python", "class": lambda obs: np.tile([first, 1 - first], (len(obs), 1))}
+        return {"env": "Graph-v0", "targets": {"t": target}}
+
+    dataset = make(**config(0.8))
+    with pytest.raises(bg.UsageError, match="pass its config"):
+        dataset.oracle("t")
+    with pytest.raises(bg.UsageError, match="another policy"):
+        dataset.oracle("t", config(0.7))
+    assert dataset.oracle("t", config(0.8)).v[0] == pytest.approx(2.4)
+
+
+def test_masks_confine_a_late_target(make):
+    taxi = next(name for name in gymnasium.registry if name.startswith("Taxi-"))
+    config = {"env": {"id": taxi, "action_mask": True}, "max_steps": 12}
+    early, late = (
+        make(targets={"t": EPSILON}, **config),
+        make(**config).with_targets({"t": EPSILON}),
+    )
+    rows = early.to_numpy()
+    assert_same_rows(late.to_numpy(), rows)
+    np.testing.assert_array_equal(
+        late.policy("t").probs(rows["obs"], rows["mask"]), rows["probs_t"]
+    )
+    np.testing.assert_allclose(late.oracle("t").q, early.oracle("t").q)
+
+
+def test_a_dataset_of_the_first_release_takes_late_targets():
+    dataset = bg.load(ROOT / "tests/stored/format-1")
+    late = dataset.with_targets({"again": dataset.manifest["config"]["behavior"]}, workers=1)
+    rows = late.to_numpy()
+    np.testing.assert_array_equal(rows["pscore_again"], rows["pscore"])
+    assert late.metadata.coverage["again"].covered
