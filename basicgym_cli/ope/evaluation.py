@@ -163,7 +163,7 @@ def _left_out_of_pool(rows: Sequence[EstimateRow]) -> list[str]:
     dropped = Counter(row.target for row in usable) - Counter(r.target for r in comparable(usable))
     if len({row.target for row in usable}) < 2 or not dropped:
         return []
-    return [f"the pooled metrics leave out {', '.join(dropped)} where some estimator has no value"]
+    return [f"the pooled metrics leave out {', '.join(dropped)}, which some estimator cannot value"]
 
 
 def _evaluate_all(

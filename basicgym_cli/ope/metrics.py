@@ -124,9 +124,12 @@ def scorable(rows: Rows) -> list[EstimateRow]:
 
 
 def comparable(rows: Rows) -> list[EstimateRow]:
-    """The estimates of those targets, on those datasets, that every estimator has a value for."""
+    """The estimates of those targets that every estimator has a value for.
+
+    A seed on which one estimator fails is a hard one, so the others keep it.
+    """
     count = len({row.estimator for row in rows})
-    cases = grouped(rows, lambda row: (row.setting, row.dataset, row.target)).values()
+    cases = grouped(rows, lambda row: (row.setting, row.target)).values()
     return [row for own in cases if len({row.estimator for row in own}) == count for row in own]
 
 
