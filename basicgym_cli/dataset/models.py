@@ -195,8 +195,8 @@ class Manifest(Document):
     @model_validator(mode="before")
     @classmethod
     def _migrate(cls, data: Any) -> Any:
-        """Release 0.1.0 stored no families; they follow from its few policy types."""
-        if "families" in data:
+        """Format 1 has no families; they follow from its few policy types."""
+        if data["format_version"] > 1:
             return data
         config, action = data["config"], data["spaces"]["action"]
         policies = {"behavior": config["behavior"], **config["targets"]}

@@ -165,8 +165,17 @@ def test_a_stored_dataset_of_format_1_opens_whole():
     run("verify", dataset.path)
 
 
+def test_a_stored_dataset_of_format_2_opens_whole():
+    dataset = bg.load(STORED / "format-2")
+    expected = pl.read_csv(STORED / "format-2.csv").to_pandas()
+    frame = dataset.to_pandas()
+    pd.testing.assert_frame_equal(frame, expected.astype(frame.dtypes), check_exact=True)
+    assert list(dataset.manifest["summary"]["members"]) == ["random", "good"]
+    run("verify", dataset.path)
+
+
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     manifest = shutil.copytree(STORED / "format-1", tmp_path / "new") / "_manifest.json"
-    manifest.write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(bg.DatasetError, match=r"format version 2.*upgrade"):
+    manifest.write_text(json.dumps({"format_version": 3}))
+    with pytest.raises(bg.DatasetError, match=r"format version 3.*upgrade"):
         bg.load(manifest.parent)

@@ -48,4 +48,4 @@ def test_families_follow_from_a_config_of_the_first_release(make):
     targets = {"a": "greedy", "b": {**TRUNCATED, "sigma": [1, 1, 2]}, "c": wide}
     made = make("BasicEnv", targets=targets, truth={"episodes": 2})
     older = {key: value for key, value in made.manifest.items() if key != "families"}
-    assert Manifest.parse(older).families == made.metadata.families
+    assert Manifest.parse(older | {"format_version": 1}).families == made.metadata.families
