@@ -57,6 +57,12 @@ def _parse_typed(table: dict[str, str], data: Any) -> Any:
         raise ConfigError(f"expected a mapping with `type`. Allowed: {', '.join(table)}")
     name = str(data["type"]).lower().replace("-", "_")
     if table is POLICIES and name in SHORT_FOR:
+        if name == "expert" and (extra := next((k for k in data if k != "type"), None)):
+            raise ConfigError(
+                "`expert` takes no keys; it is short for {type: greedy, base: expert}. "
+                "For noise around it, use epsilon_greedy or truncated_gaussian",
+                extra,
+            )
         data = {**data, **SHORT_FOR[name]}
         name = data["type"]
     if name not in table:

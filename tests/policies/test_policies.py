@@ -194,3 +194,9 @@ def test_short_names_stand_for_policies(make, short, long):
 def test_a_base_in_the_place_of_a_policy_gets_a_hint(make):
     with pytest.raises(bg.ConfigError, match=r"linear is a base: write \{type: greedy, base"):
         make("Graph-v0", behavior=LINEAR)
+
+
+@pytest.mark.parametrize("key", [{"base": {"type": "linear", "seed": 1}}, {"epsilon": 0.1}])
+def test_the_expert_takes_no_keys(make, key):
+    with pytest.raises(bg.ConfigError, match="`expert` takes no keys"):
+        make("CartPole-v1", behavior={"type": "expert", **key})
