@@ -73,3 +73,15 @@ def test_one_policy_is_two_when_it_is_both_behaviour_and_target(make):
 def test_what_cannot_be_hidden_is_refused(make, env, hide, message):
     with pytest.raises(bg.ConfigError, match=f"hide: .*{message}"):
         make(env, hide=hide)
+
+
+def test_the_confounded_preset_misleads_estimated_pscores_alone():
+    dataset = bg.generate(bg.init("confounded"), workers=1)
+
+    def careful(pscore):
+        found = bg.evaluate(dataset, ["pdis"], pscore=pscore, intervals="all")
+        return found.set_index("target").loc["careful"]
+
+    logged, estimated = careful("logged"), careful("estimated")
+    assert logged["ci_low"] < logged["true_value"] < logged["ci_high"] < logged["ci_low"] + 0.02
+    assert estimated["ci_low"] > estimated["true_value"] + 0.05

@@ -76,3 +76,13 @@ def test_a_function_cannot_be_per_episode(make):
     behavior = {"type": "python", "class": ref("policies:lean"), "per_episode": True}
     with pytest.raises(bg.ConfigError, match="write a class"):
         make("CartPole-v1", behavior=behavior)
+
+
+def test_estimators_that_need_a_markov_target_are_withheld_with_the_reason(make):
+    targets = {"sticky": remembering("Sticky", stay=0.6), "plain": "uniform"}
+    dataset = make("Graph-v0", 200, targets=targets, truth={"episodes": 20})
+    found = bg.evaluate(dataset)
+    given = found.groupby("target")["estimator"].agg(set)
+    assert given["plain"] - given["sticky"] == {"dm", "mis", "drl", "magic"}
+    (note,) = (note for note in found.attrs["notes"] if "sticky: no dm" in note)
+    assert "because it has memory" in note
