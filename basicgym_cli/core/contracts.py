@@ -199,6 +199,11 @@ class Policy(Component, ABC):
     family: Family
     extra_fields: tuple[Field, ...] = ()  # further columns that it logs as the behaviour
 
+    @property
+    def member_families(self) -> tuple[Family, ...]:
+        """Those of the policies of which one runs each episode: a mixture's members, or itself."""
+        return (self.family,)
+
     @abstractmethod
     def distribution(self, inputs: Inputs) -> Distribution:
         """It gives illegal actions no probability, and changes nothing in `inputs.obs`."""

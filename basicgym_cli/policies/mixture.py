@@ -67,7 +67,7 @@ class MixtureParams(PolicyParams):
         return _PerEpisode(list(self.of), members, np.array(weights) / math.fsum(weights))
 
 
-def _joint_support(families: list[Family]) -> Support:
+def _joint_support(families: tuple[Family, ...]) -> Support:
     """What one member can do, the mixture can."""
     supports = {family.support if family.has_pscore else "mixed" for family in families}
     order: tuple[Support, ...] = ("mixed", "unbounded", "all", "some")
@@ -84,9 +84,9 @@ class _PerEpisode(Policy):
 
     def __init__(self, names: list[str], members: list[Policy], weights: Array) -> None:
         self._members, self._weights, self.parts = members, weights, tuple(members)
-        families = [member.family for member in members]
+        families = self.member_families
         self.family = Family(
-            "mixture",
+            "categorical" if families[0].name == "categorical" else "mixture",
             _joint_support(families),
             families[0].parameters[:1],
             markov=False,
@@ -96,6 +96,10 @@ class _PerEpisode(Policy):
             ColumnField("member", (), "int32"),
             ColumnField("member_pscore", (), "float64" if self.family.has_pscore else NULL),
         )
+
+    @property
+    def member_families(self) -> tuple[Family, ...]:
+        return tuple(member.family for member in self._members)
 
     def start(self, noise: Noise) -> Carry:
         u = noise.uniform(streams.MEMBER, 1)[0]

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from basicgym_cli.core.contracts import Base, BatchEnv, Carry, Inputs, Policy, Start, Step
-from basicgym_cli.core.distribution import Distribution
+from basicgym_cli.core.distribution import Distribution, Family
 from basicgym_cli.core.errors import ConfigError, UsageError, nearest
 from basicgym_cli.core.spaces import children, leaves
 from basicgym_cli.core.types import Observation, Rows
@@ -120,6 +120,10 @@ class SeesLogged(Policy):
 
     def __init__(self, policy: Policy, view: PartialView) -> None:
         self.policy, self._view, self.parts, self.family = policy, view, (policy,), policy.family
+
+    @property
+    def member_families(self) -> tuple[Family, ...]:
+        return self.policy.member_families
 
     def distribution(self, inputs: Inputs) -> Distribution:
         shown = tuple(map(np.ascontiguousarray, self._view.shown(inputs.obs)))

@@ -102,3 +102,11 @@ def test_a_deterministic_continuous_member_leaves_no_density(make):
 def test_a_bad_mixture_is_refused(make, policy, message):
     with pytest.raises(bg.ConfigError, match=message):
         make("Graph-v0", behavior=policy)
+
+
+def test_a_discrete_mixture_as_a_target_has_doubly_robust_estimates(make):
+    target = mixture({"a": "uniform", "b": "expert"})
+    dataset = make("Graph-v0", 5000, targets={"t": target})
+    ((_, found),) = bg.evaluate(dataset, ["dm", "dr"]).iterrows()
+    assert found["estimator"] == "dr"
+    assert found["estimate"] == pytest.approx((0 + 4) / 2, abs=0.1)

@@ -230,3 +230,24 @@ def test_a_decision_transformer_acts_as_its_stateful_wrapper(make, env):
     truth = dataset.manifest["true_values"]["t"]
     logged = returns(make(env, 200, max_steps=14, behavior=behavior).to_numpy()).mean()
     assert abs(truth["value"] - logged) < 6 * truth["stderr"]
+
+
+def test_a_mixture_covers_what_one_member_reaches(make):
+    saved(algos.SACConfig(), CONTINUOUS)
+
+    def mixture(*members):
+        return {"type": "mixture", "of": dict(zip("ab", members, strict=True))}
+
+    def covered(behavior):
+        config = {"behavior": behavior, "targets": targets, "truth": {"episodes": 2}}
+        coverage = make(CONTINUOUS, 4, max_steps=5, **config).manifest["coverage"]
+        return {name for name in targets if coverage[name]["covered"]}
+
+    narrow = sample(FILE)
+    far = {"type": "linear", "weights": [[0, 0, 0]], "bias": [1.5]}
+    within = {"same": narrow, "both": mixture(narrow, narrow)}
+    within["best"] = {"type": "greedy", "base": FILE}
+    targets = within | {"wider": "uniform", "partly": mixture(narrow, "uniform")}
+    targets["far"] = {"type": "greedy", "base": far}
+    assert covered(narrow) == covered(mixture(narrow, narrow)) == set(within)
+    assert covered(mixture(narrow, "uniform")) == set(targets)
