@@ -131,6 +131,17 @@ def test_the_simulator_values_a_target_that_outlasts_the_logs(make, target):
     assert np.abs(fitted.q).max() < 1000
 
 
+def test_the_simulator_needs_neither_pscores_nor_the_last_observations(make):
+    config = {"gamma": 0.97, "targets": {"t": epsilon(0.6)}, "truth": {"episodes": 4000}}
+    dataset = make("CartPole-v1", 400, **config)
+    frame = dataset.to_pandas().filter(regex="^(?!next_obs|pscore$)")
+    logs = bg.from_pandas(frame, "logs", n_actions=2, gamma=0.97)
+    found, truth = bg.evaluate(logs), dataset.manifest["true_values"]["t"]["value"]
+    assert found["estimator"].tolist() == ["dm"]
+    assert found["estimate"][0] == pytest.approx(truth, rel=0.04)
+    assert len(bg.evaluate(logs, pscore="estimated")) == 10
+
+
 def test_an_estimate_does_not_depend_on_the_other_targets(make):
     config = {"behavior": TRUNCATED, "truth": QUICK}
     alone = make("BasicEnv", 500, targets={"t": "greedy"}, **config)

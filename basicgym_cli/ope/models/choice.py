@@ -87,7 +87,7 @@ class Models:
     @functools.cached_property
     def _simulator(self) -> "Simulator | None":
         sample, (encoder, coder) = self._sample, self._coding
-        rows, dataset = len(sample.step), sample.dataset
+        rows = len(sample.step)
         is_possible = (
             rows >= _FEWEST_ROWS
             and len(sample.first) >= _FEWEST_EPISODES
@@ -95,7 +95,6 @@ class Models:
             and encoder.size > 0
             and self._horizon <= _LONGEST_HORIZON
             and coder.actions.size <= _MOST_ACTIONS
-            and all(f"next_{field.name}" in dataset.fields for field in dataset.obs_fields)
         )
         if not is_possible:
             return None

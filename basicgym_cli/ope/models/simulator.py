@@ -17,7 +17,7 @@ from basicgym_cli.ope.models.dynamics import LearnedEnv, Moves
 from basicgym_cli.ope.models.linear import ActionCoder, Features, LinearQ, predict
 from basicgym_cli.ope.models.lookalikes import Lookalikes
 from basicgym_cli.ope.models.regression import Transitions, pooled
-from basicgym_cli.ope.observations import Encoder, least_squares
+from basicgym_cli.ope.observations import Encoder, least_squares, polynomial
 
 _HALVES = 2
 _MOST_STEPS, _FEWEST_EPISODES = 150_000, 400  # simulated, per half and policy
@@ -61,6 +61,15 @@ class _Rollout(NamedTuple):
         return self.to_go[self.steps.step == 0]
 
 
+def _fill_in_last_observations(moves: Moves, terminated: Array) -> None:
+    """Real logs may repeat the observation where an episode terminates. Then it is predicted."""
+    if not terminated.any() or (moves.after != moves.inputs)[terminated].any():
+        return
+    terms, change = polynomial(np.hstack([moves.inputs, moves.action])), moves.after - moves.inputs
+    coefficients = least_squares(terms[~terminated], change[~terminated])
+    moves.after[terminated] += terms[terminated] @ coefficients
+
+
 def _timed_share(sample: Episodes, moves: Moves, errors: Array) -> float:
     """The share of the rewards' variance that a line per step finds in their held-out errors."""
     x = np.column_stack([np.ones(len(errors)), moves.inputs, moves.action])
@@ -93,6 +102,7 @@ class Simulator:
         moves = Moves(
             self._inputs, taken[:, : self._width], sample.reward, encoder(after), ended, may_go_on
         )
+        _fill_in_last_observations(moves, sample.read(["terminated"])[0])
         half = sample.episode % _HALVES
         self._envs = [LearnedEnv(moves.rows(half != k), horizon, seed=k) for k in range(_HALVES)]
         errors = np.empty((len(half), encoder.size + 1), np.float32)
