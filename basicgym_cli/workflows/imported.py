@@ -128,7 +128,8 @@ def _manifest(logs: Logs, lengths: Array, gamma: float, piece: int, parts: list[
         sources={},
         dependencies={},
         packages=package_versions(),
-        horizon=int(lengths.max()),
+        # If every episode ended by itself, a target may well outlast the longest.
+        horizon=int(lengths.max()) if rows["truncated"].any() else None,
         tabular=logs.is_tabular,
         spaces=Spaces(
             observation=describe(logs.observation_space),

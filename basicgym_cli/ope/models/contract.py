@@ -59,7 +59,8 @@ def horizon(sample: Episodes) -> int:
     longest = int(metadata.summary.length.max)
     # Many episodes of exactly the greatest length show a deadline that the env keeps itself.
     at_longest = np.count_nonzero(sample.lengths == longest)
-    if not metadata.tabular and at_longest > max(1, len(sample.lengths) // 20):
+    is_known = metadata.tabular and metadata.horizon
+    if not is_known and at_longest > max(1, len(sample.lengths) // 20):
         return longest
     # The logs say nothing of steps far past their longest episode, and each would cost time.
     reach = max(_LEAST_HORIZON, 2 * longest)
