@@ -20,6 +20,10 @@ class KeepsFloats(np.ndarray[Any, Any]):
 class _WideProducts(np.ndarray[Any, Any]):
     """Float64, which torch can take, but its products are in extended precision."""
 
+    def __array_wrap__(self, array: Any, context: Any = None, is_scalar: bool = False, /) -> Any:
+        """What is computed from it is an ordinary array or number."""
+        return np.asarray(array)[()] if is_scalar else np.asarray(array)
+
     def cumprod(self, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
         return np.asarray(self).cumprod(axis, np.longdouble, out)
 

@@ -130,6 +130,8 @@ def test_weight_learners_run_where_products_need_extended_precision(make):
     logged, inputs = dataset.to_scope_rl()
     found = OffPolicyEvaluation(logged, built(discrete, BASIC)).estimate_policy_value(inputs)["t"]
     assert float(found["tis"]) == pytest.approx(dataset.metadata.summary.returns.mean)
+    ope = OffPolicyEvaluation(logged, [discrete.StateActionMarginalIS()])
+    assert isinstance(ope.estimate_policy_value(inputs)["t"]["sam_is"], float)
     learner = DiscreteMinimaxStateWeightLearning(
         StateWeightFunction(logged["state_dim"]), device="cpu"
     )
