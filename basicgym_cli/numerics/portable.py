@@ -60,12 +60,23 @@ def _power_of_two(exponent: np.int64) -> np.float64:
 
 
 @inlined
-def exp(x: float) -> float:
+def in_doublings(x: float) -> tuple[float, float]:
+    """A whole number k and a small rest, with x = k log(2) + rest."""
     x = clip(x, -750.0, 710.0)
     k = np.floor(x * 1.4426950408889634 + 0.5)
-    near_one = polynomial(_EXP, x - k * _LN2_HIGH - k * _LN2_LOW)
+    return k, x - k * _LN2_HIGH - k * _LN2_LOW
+
+
+@inlined
+def exp_of_doublings(k: float, rest: float) -> float:
     half = np.int64(k) >> 1  # two factors reach the subnormals and infinity
-    return near_one * _power_of_two(half) * _power_of_two(np.int64(k) - half)
+    return polynomial(_EXP, rest) * _power_of_two(half) * _power_of_two(np.int64(k) - half)
+
+
+@inlined
+def exp(x: float) -> float:
+    k, rest = in_doublings(x)
+    return exp_of_doublings(k, rest)
 
 
 @inlined

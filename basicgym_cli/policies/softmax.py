@@ -9,9 +9,9 @@ from basicgym_cli.core.params import Temperature, key
 from basicgym_cli.core.run_mode import RunMode
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import kernel
-from basicgym_cli.numerics.portable import exp
+from basicgym_cli.numerics.portable import exp_of_doublings, in_doublings
 from basicgym_cli.policies.based import Based
-from basicgym_cli.policies.distributions.categorical import Categorical, categorical_family
+from basicgym_cli.policies.distributions.categorical import Proportional, categorical_family
 from basicgym_cli.policies.tunable import TunableParams, odds, rounded
 from basicgym_cli.usercode.loader import Loader
 
@@ -32,16 +32,21 @@ class SoftmaxParams(TunableParams):
 
 
 @kernel
-def _softmax(scores: Array, tau: float, top: Array, total: Array) -> None:
+def _exponentiate(scores: Array, tau: float, top: Array, doublings: Array, total: Array) -> None:
+    """Each score becomes exp((score - the lane's top score) / tau), and is added to `total`."""
     for a in range(len(scores)):
         row = scores[a]
         for lane in range(len(top)):
-            row[lane] = exp((row[lane] - top[lane]) / tau)
-            total[lane] += row[lane]
+            top[lane] = max(top[lane], row[lane])
     for a in range(len(scores)):
         row = scores[a]
+        # In one loop, the chain of dependent operations is too long for the CPU to overlap lanes.
         for lane in range(len(top)):
-            row[lane] /= total[lane]
+            doublings[lane], row[lane] = in_doublings((row[lane] - top[lane]) / tau)
+        for lane in range(len(top)):
+            weight = exp_of_doublings(doublings[lane], row[lane])
+            row[lane] = weight
+            total[lane] += weight
 
 
 class Softmax(Based):
@@ -51,5 +56,6 @@ class Softmax(Based):
 
     def distribution(self, inputs: Inputs) -> Distribution:
         scores = self.legal_scores(inputs)
-        _softmax(scores, self._tau, scores.max(axis=0), np.zeros(scores.shape[1]))
-        return Categorical(scores)
+        doublings, total = np.zeros((2, scores.shape[1]))
+        _exponentiate(scores, self._tau, scores[0].copy(), doublings, total)
+        return Proportional(scores, total)

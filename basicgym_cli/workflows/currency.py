@@ -72,7 +72,7 @@ def replay_changes(builder: Builder, pairs: Sequence[tuple[DatasetPlan, Reader]]
             continue
         tried.add(question)
         layout, total = planned.layout, dataset.metadata.episodes
-        count = max(layout.batching.lanes, _FEWEST_EPISODES)
+        count = max(min(layout.batching.lanes, planned.mode.batch_limit or 0), _FEWEST_EPISODES)
         for first in sorted({0, (total - 1) // layout.file * layout.file}):
             episodes = range(first, min(first + count, total))
             again = _simulated(builder, planned, episodes, dataset.metadata.info_columns)

@@ -51,6 +51,15 @@ def _add_bilinear(terms: Array, action: Array, rows: int) -> None:
 
 
 @kernel
+def _add_to_rows(rows: Array, values: Array) -> None:
+    """As `rows += values`, which takes NumPy three times as long on short rows."""
+    for i in range(len(rows)):
+        row = rows[i]
+        for lane in range(len(values)):
+            row[lane] += values[lane]
+
+
+@kernel
 def _sigmoid(values: Array) -> None:
     for i in range(len(values)):
         values[i] = 1.0 / (1.0 + exp(-values[i]))
@@ -132,7 +141,7 @@ class _BestAction(Base):
     def scores(self, inputs: Inputs) -> Array:
         terms = self._terms(inputs.obs)
         logits = self._gains(terms[1:])
-        logits += terms[0]
+        _add_to_rows(logits, terms[0])
         return self._reward.link(logits)
 
     def best(self, inputs: Inputs) -> Array:

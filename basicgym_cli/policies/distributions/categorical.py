@@ -1,5 +1,7 @@
 """A probability for each discrete action."""
 
+import functools
+
 import numpy as np
 
 from basicgym_cli.core.distribution import Distribution, Draw, Family
@@ -10,14 +12,28 @@ from basicgym_cli.numerics.noise import Noise
 
 
 @kernel
-def _sample(probs: Array, u: Array, action: Array, pscore: Array) -> None:
-    """The last possible action whose predecessors' probabilities sum to at most u."""
-    for a in range(len(probs)):
+def _sample(weights: Array, total: Array, u: Array, action: Array, pscore: Array) -> None:
+    """The last possible action whose predecessors' probabilities sum to at most u.
+
+    The probabilities are weights / total. `action` comes in as -1.
+    """
+    for a in range(len(weights)):
+        row = weights[a]
         for lane in range(len(u)):
-            taken = (probs[a, lane] > 0) & (u[lane] >= 0)
-            action[lane] = a if taken else action[lane]
-            pscore[lane] = probs[a, lane] if taken else pscore[lane]
-            u[lane] -= probs[a, lane]
+            action[lane] += u[lane] >= 0
+            u[lane] -= row[lane] / total[lane]
+    for lane in range(len(u)):
+        for a in range(action[lane], -1, -1):
+            action[lane], pscore[lane] = a, weights[a, lane] / total[lane]
+            if pscore[lane] > 0:
+                break
+
+
+def _draw(weights: Array, total: Array, noise: Noise) -> Draw:
+    u = noise.uniform(streams.ACTION, 1)[0]
+    action, pscore = np.full(len(u), -1, np.int32), np.empty(len(u))
+    _sample(weights, total, u, action, pscore)
+    return Draw(action, pscore)
 
 
 @kernel
@@ -38,10 +54,7 @@ class Categorical(Distribution):
         self.probs = probs
 
     def sample(self, noise: Noise) -> Draw:
-        u = noise.uniform(streams.ACTION, 1)[0]
-        action, pscore = np.zeros(len(u), np.int32), np.zeros(len(u))
-        _sample(self.probs, u, action, pscore)
-        return Draw(action, pscore)
+        return _draw(self.probs, np.ones(self.probs.shape[1]), noise)
 
     def prob(self, action: Array) -> Array:
         pscore = np.empty(len(action))
@@ -53,6 +66,20 @@ class Categorical(Distribution):
 
     def parameters(self) -> dict[str, Array]:
         return {"probs": self.probs}
+
+
+class Proportional(Categorical):
+    """Probabilities in proportion to `weights`, whose sum in each lane is `total`."""
+
+    def __init__(self, weights: Array, total: Array) -> None:
+        self._weights, self._total = weights, total
+
+    @functools.cached_property
+    def probs(self) -> Array:  # type: ignore[override]
+        return self._weights / self._total
+
+    def sample(self, noise: Noise) -> Draw:
+        return _draw(self._weights, self._total, noise)
 
 
 def confined(probs: Array, mask: Array | None) -> Categorical:
