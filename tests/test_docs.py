@@ -1,6 +1,5 @@
 """The manual's examples run, and what it says of the code is current."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -9,30 +8,39 @@ from pathlib import Path
 
 import pytest
 
+import basicgym_cli as bg
 from basicgym_cli.core import limits
+from basicgym_cli.dataset.models import Manifest
 from support import ROOT, run, run_json, write_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
-RUNNERS = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}
 WITH_EXAMPLES = [
     page
     for page in PAGES
     if page.name != "architecture.md"
-    and any(kind in RUNNERS for kind, _ in BLOCK.findall(page.read_text()))
+    and any(kind in ("sh", "python") for kind, _ in BLOCK.findall(page.read_text()))
 ]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
-def test_examples_run(page, monkeypatch):
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    monkeypatch.setenv("HF_HOME", str(Path(".hugging-face").resolve()))
-    for kind, code in BLOCK.findall(page.read_text()):
-        if name := re.match(r"# (\w+\.\w+)\n", code):
-            Path(name[1]).write_text(code)
-        elif kind in RUNNERS:
-            result = subprocess.run([*RUNNERS[kind], code], capture_output=True, text=True)
-            assert result.returncode == 0, code + result.stdout + result.stderr
+def test_examples_run(page):
+    result = run_examples(page)
+    assert result.returncode == 0, result.stderr
+
+
+def run_examples(*arguments):
+    command = [sys.executable, ROOT / "docs/run_examples.py", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_wrong_output_fails_until_it_is_refreshed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```sh\necho $((6 * 7))\n```\n\n```output\n41\n```\n")
+    assert "-41\n+42" in run_examples(page).stderr
+    run_examples(page, "--refresh")
+    assert page.read_text().endswith("```output\n42\n```\n")
+    assert run_examples(page).returncode == 0
 
 
 def test_the_worked_examples_extend_a_copy_of_the_package(tmp_path):
@@ -56,9 +64,32 @@ def test_the_worked_examples_extend_a_copy_of_the_package(tmp_path):
     assert found["estimate"] == pytest.approx(found["true_value"], abs=0.25)
 
 
-def test_the_reference_is_current():
-    printed = subprocess.check_output([sys.executable, ROOT / "docs/make_reference.py"], text=True)
-    assert printed == (ROOT / "docs/reference.md").read_text()
+@pytest.mark.parametrize("name", ["reference", "api"])
+def test_the_references_are_current(name):
+    printed = subprocess.check_output([sys.executable, ROOT / f"docs/make_{name}.py"], text=True)
+    assert printed == (ROOT / f"docs/{name}.md").read_text()
+
+
+def test_every_public_name_is_in_the_api_reference():
+    titles = re.findall(r"^### (?:bg\.)?(\w+)", (ROOT / "docs/api.md").read_text(), re.M)
+    assert set(dir(bg)) - {"__version__"} <= set(titles)
+
+
+def test_every_manifest_key_is_described():
+    text = (ROOT / "docs/format.md").read_text()
+    assert [key for key in Manifest.model_fields if f"`{key}`" not in text] == []
+
+
+def test_every_command_is_in_the_table():
+    table = (ROOT / "docs/config.md").read_text().partition("## Commands")[2].split("\n## ")[0]
+    usage = subprocess.check_output([sys.executable, "-m", "basicgym_cli", "--help"], text=True)
+    commands = re.findall(r"^  (\w+)", usage.partition("Commands:")[2], re.M)
+    assert sorted(re.findall(r"^\| `(\w+)", table, re.M)) == sorted(commands)
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
 LIMIT_ROWS = {
