@@ -99,7 +99,7 @@ class Config(Params):
         }
     )
 
-    seed: Seed = key("Seed of the data's noise. The world comes from the env's own keys.", 0)
+    seed: Seed = key("Seed of the episodes' randomness. It does not change the env's rules.", 0)
     episodes: Episodes = optional_key("Number of episodes. Give this or `transitions`.", 0)
     transitions: Episodes | None = optional_key(
         "In place of `episodes`: the fewest whole episodes that hold this many rows."

@@ -53,7 +53,7 @@ class BasicParams(BuiltInParams):
     obs_std: Deviation = key("Standard deviation of the noise on observations.", 0.0)
     StateTransitionFunction: Code | None = key("Your own transition class.", None)
     RewardFunction: Code | None = key("Your own reward class.", None)
-    random_state: WorldSeed = key("Seed of the world's coefficients.", 12345)
+    random_state: WorldSeed = key("Seed of the transition's and reward's coefficients.", 12345)
 
     @model_validator(mode="after")
     def _check_context_shape(self) -> Self:
