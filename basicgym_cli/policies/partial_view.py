@@ -7,7 +7,16 @@ from typing import Any, cast
 import numpy as np
 from gymnasium import Space, spaces
 
-from basicgym_cli.core.contracts import Base, BatchEnv, Carry, Inputs, Policy, Start, Step
+from basicgym_cli.core.contracts import (
+    Base,
+    BatchEnv,
+    Carry,
+    Component,
+    Inputs,
+    Policy,
+    Start,
+    Step,
+)
 from basicgym_cli.core.distribution import Distribution, Family
 from basicgym_cli.core.errors import ConfigError, UsageError, nearest
 from basicgym_cli.core.spaces import children, leaves
@@ -101,7 +110,7 @@ class _SeesAll(Base):
         if inputs.whole_obs is None:
             raise UsageError(
                 "the expert sees what `hide` leaves out of the log, so it cannot act on logged "
-                "observations; name it among the config's targets and generate again"
+                "observations alone. To score it on the logged rows, pass the config that made them"
             )
         return inputs._replace(obs=inputs.whole_obs)
 
@@ -113,6 +122,11 @@ class _SeesAll(Base):
 
     def best(self, inputs: Inputs) -> Array:
         return self._base.best(self._whole(inputs))
+
+
+def sees_hidden(component: Component) -> bool:
+    """Whether a target is built on the expert."""
+    return isinstance(component, _SeesAll) or any(map(sees_hidden, component.parts))
 
 
 class SeesLogged(Policy):

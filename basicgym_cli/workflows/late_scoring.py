@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.spaces import NULL, Field
 from basicgym_cli.core.types import Rows
 from basicgym_cli.dataset.added import AddedColumns
@@ -18,7 +19,10 @@ from basicgym_cli.planning.targets import (
     uncovered_by_design,
 )
 from basicgym_cli.planning.task import running
+from basicgym_cli.policies.partial_view import sees_hidden
 from basicgym_cli.rollout.retrace import retrace
+from basicgym_cli.workflows.rebuild import Rebuilt
+from basicgym_cli.workflows.stand_ins import DescribedPolicyParams
 
 _UNKNOWN = (
     "that cannot be ruled out: the behaviour never takes some actions, and cannot be run again to "
@@ -40,8 +44,8 @@ def _logged_rows(dataset: Reader) -> Iterator[Rows]:
         }
 
 
-def _with_hidden(rows: Rows, setup: Setup) -> Rows:
-    """With the env's whole observation in place of the logged part."""
+def _retraced(rows: Rows, setup: Setup) -> Rows:
+    """With the env's whole observation in place of the logged part. The env must be compiled."""
     fields, count = setup.env.spec.fields, len(rows["step"])
     whole = {field.name: np.empty((field.size, count), field.dtype) for field in fields}
     for at, _, obs in retrace(setup.env, setup.config.seed, rows):
@@ -50,25 +54,44 @@ def _with_hidden(rows: Rows, setup: Setup) -> Rows:
     return rows | whole
 
 
-def can_see_hidden(setup: Setup) -> bool:
-    """Whether what `hide` left out of the log can be had again. Only a compiled env replays."""
-    return setup.view is None or setup.env.mode.batch_invariant
+def _simulated(rows: Rows, setup: Setup, rebuilt: Rebuilt) -> Rows:
+    """As `_retraced`, for any env. The setup's behaviour must be the one that made the rows."""
+    episodes = rows["episode"]
+    again = rebuilt.simulated(setup, range(episodes.min(), episodes.max() + 1))
+    wanted = np.isin(again["episode"], episodes)
+    again = {name: values[..., wanted] for name, values in again.items()}
+    if name := rebuilt.differing_column(setup, again):
+        raise UsageError(
+            f"what `hide` left out cannot be had again: the env now gives another {name}"
+        )
+    return rows | {field.name: again[field.name] for field in setup.env.spec.fields}
+
+
+def _needs_hidden(setup: Setup) -> bool:
+    """An expert acts on it, and so does the behaviour when it is asked what it never does."""
+    is_asked = setup.env.spec.actions.discrete and setup.behavior.family.support == "some"
+    return is_asked or any(map(sees_hidden, setup.targets.values()))
 
 
 def scored(
-    dataset: Reader, setup: Setup, fields: Sequence[Field], is_behavior_known: bool
+    dataset: Reader, rebuilt: Rebuilt, setup: Setup, fields: Sequence[Field]
 ) -> tuple[AddedColumns, dict[str, Coverage]]:
     """`fields` are those of the setup's targets."""
+    is_behavior_known = not isinstance(setup.config.behavior, DescribedPolicyParams)
     reasons = {name: uncovered_by_design(setup, target) for name, target in setup.targets.items()}
     if dataset.metadata.families["behavior"].support == "some" and not is_behavior_known:
         reasons = dict.fromkeys(reasons, _UNKNOWN)
-    if setup.view and not can_see_hidden(setup):
+    batches = _logged_rows(dataset)
+    if setup.view and setup.env.mode.batch_invariant:
+        batches = (_retraced(rows, setup) for rows in batches)
+    elif setup.view and is_behavior_known and _needs_hidden(setup):
+        batches = (_simulated(rows, setup, rebuilt) for rows in batches)
+    elif setup.view:
         targets = {name: setup.on_logged(name) for name in setup.targets}
         setup = replace(setup, env=setup.view, view=None, targets=targets)
     added = AddedColumns(fields, dataset.metadata.rows)
     with running(setup):
-        for logged in _logged_rows(dataset):
-            rows = _with_hidden(logged, setup) if setup.view else logged
+        for rows in batches:
             unseen = add_targets(setup, rows)
             if dataset.actions.discrete and "pscore" in rows and not is_behavior_known:
                 unseen |= {name for name in setup.targets if leaves_certain_actions(rows, name)}

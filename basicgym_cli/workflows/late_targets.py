@@ -17,7 +17,7 @@ from basicgym_cli.planning.setup import Setup
 from basicgym_cli.policies.params import PolicyParams
 from basicgym_cli.rollout.columns import refuse_unstorable, target_fields
 from basicgym_cli.usercode.seeding import keeping_globals
-from basicgym_cli.workflows.late_scoring import can_see_hidden, scored
+from basicgym_cli.workflows.late_scoring import scored
 from basicgym_cli.workflows.rebuild import Rebuilder, Rebuilt, is_partly_unseen
 from basicgym_cli.workflows.stand_ins import needs_config
 from basicgym_cli.workflows.value import Question, TrueValues, spare_behavior, true_values
@@ -86,7 +86,8 @@ def _extended(
     dataset: R, rebuilt: Rebuilt, late: Mapping[str, PolicyParams], truths: TrueValues
 ) -> R:
     metadata = dataset.metadata
-    behavior = rebuilt.policy("behavior") if can_see_hidden(rebuilt.setup()) else None
+    can_act = rebuilt.can_run or not metadata.config.get("hide")  # else it would see too little
+    behavior = rebuilt.policy("behavior") if can_act else None
     setup, size = rebuilt.setup(behavior, late), dataset.actions.size
     fields = [f for name, one in setup.targets.items() for f in target_fields(name, one, size)]
     replaced = {
@@ -96,7 +97,7 @@ def _extended(
     }
     kept = [field for field in metadata.fields if field.name not in replaced]
     refuse_unstorable([*kept, *fields])
-    added, coverage = scored(dataset, setup, fields, behavior is not None)
+    added, coverage = scored(dataset, rebuilt, setup, fields)
     targets = metadata.config["targets"] | rebuilt.rebuilder.public(setup.config)["targets"]
     summaries = {
         key: {name: x for name, x in getattr(metadata.summary, key).items() if name not in late}

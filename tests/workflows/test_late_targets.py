@@ -73,6 +73,8 @@ def own():
         ),
         ("Blackjack-v1", {}, BLURRED),
         ("Blackjack-v1", {"hide": [1]}, BLURRED),
+        ("Blackjack-v1", {"hide": [1], "behavior": BLURRED}, "uniform"),
+        ({"id": "CartPole-v1", "backend": "gymnasium"}, {"hide": [2], "max_steps": 9}, EPSILON),
     ],
 )
 def test_a_late_target_is_one_named_at_generation(make, env, config, target):
@@ -239,3 +241,10 @@ def test_a_dataset_of_the_first_release_takes_late_targets():
     rows = late.to_numpy()
     np.testing.assert_array_equal(rows["pscore_again"], rows["pscore"])
     assert late.metadata.coverage["again"].covered
+
+
+def test_a_selection_of_a_foreign_env_gets_its_hidden_components_back(make):
+    config = {"env": {"id": "CartPole-v1", "backend": "gymnasium"}, "hide": [2], "truth": QUICK}
+    early, chosen = make(targets={"t": EPSILON}, **config), [31, 4, 17]
+    late = make(**config).select(chosen).with_targets({"t": EPSILON}, workers=1)
+    assert_same_rows(late.to_numpy(), early.select(chosen).to_numpy())
