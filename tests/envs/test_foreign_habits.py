@@ -71,3 +71,7 @@ def test_a_costly_env_is_built_a_few_times_and_gives_the_same_rows(make, tmp_pat
     assert len((tmp_path / "log").read_text().split()) <= 6
     cheap = make(odd("Costly", log=str(tmp_path / "other")), **config).manifest
     assert (costly["digest"], costly["true_values"]) == (cheap["digest"], cheap["true_values"])
+
+
+def test_a_large_env_is_freed_before_the_next_is_built(make):
+    assert len(make(odd("OneAtATime"), episodes=8, max_steps=3)) == 8

@@ -4,6 +4,7 @@ import enum
 import functools
 import os
 import time
+import weakref
 
 import gymnasium
 import numpy as np
@@ -230,3 +231,59 @@ class Costly(Gym):
         time.sleep(seconds)
         with open(log, "a") as file:
             file.write("built\n")
+
+
+class Maze(Task):
+    """Each reset draws the same walls and goal, and nothing else is random."""
+
+    state_dim, n_actions, max_steps, slip = 3, 4, 15, 0.0
+
+    def generator(self):
+        return np.random.default_rng(7)
+
+    def reset(self, rng, start_state=None):
+        layout = self.generator()
+        self.walls, self.goal = layout.random((6, 6)) < 0.2, int(6 + 30 * layout.random())
+        self.place = np.zeros(2, int)
+        return self.view()
+
+    def view(self):
+        return [*self.place, self.goal]
+
+    def step(self, action, rng):
+        action = rng.integers(4) if rng.random() < self.slip else action
+        ahead = np.clip(self.place + [(0, 1), (1, 0), (0, -1), (-1, 0)][action], 0, 5)
+        self.place = self.place if self.walls[tuple(ahead)] else ahead
+        return self.view(), -1.0, self.place @ [6, 1] == self.goal
+
+
+class UnseenMaze(Maze):
+    def view(self):
+        return [*self.place, 0]
+
+
+class SlipperyMaze(Maze):
+    slip = 0.2
+
+    def generator(self):
+        self.map_generator = np.random.RandomState(3)
+        return self.map_generator
+
+
+class PaintedMaze(SlipperyMaze):
+    state_dim = 36
+
+    def view(self):
+        picture = self.walls.astype(int)
+        picture[tuple(self.place)] = 2
+        return picture.ravel()
+
+
+ALIVE = weakref.WeakSet()
+
+
+class OneAtATime(Gym):
+    def __init__(self):
+        assert not ALIVE, "two in memory at once"
+        ALIVE.add(self)
+        self.table, self.itself = np.zeros(80 << 20, np.uint8), self

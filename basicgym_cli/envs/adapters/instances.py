@@ -1,6 +1,7 @@
 """The instances of a foreign env: building them, and keeping those that cost much to build."""
 
 import functools
+import gc
 import time
 import tracemalloc
 import weakref
@@ -26,6 +27,11 @@ def _close(drivers: list[Driver]) -> None:
             driver.close()
 
 
+def _weakly(env: Any) -> Callable[[], Any]:
+    """A reference that lets the env be freed, unless its class has slots that forbid one."""
+    return weakref.ref(env) if type(env).__weakrefoffset__ else lambda: env
+
+
 def _after_reset(driver: Driver) -> dict[str, Any]:
     """What an instance holds at the start of one fixed episode."""
     with same_world():
@@ -44,7 +50,7 @@ class Instances:
         self.is_costly = self.is_slow = False
         self.most: int | None = None  # that fit in memory at once
         self._is_used = False
-        self._first: Driver | None
+        self._first_generators: list[Any] | None = None  # until a second instance is built
         self.first, self._seconds = self._build()
         weakref.finalize(self, _close, self.drivers)
 
@@ -57,15 +63,19 @@ class Instances:
         """Only with `keep` may instances outlive `renew`."""
         self._may_keep = keep
         self._time_limit, self._clocks = time_limit, self.first.clocks
-        self._first = self.first
-        del self.first
-        _close([self._first])
-        if self._seconds > _COSTLY_SECONDS or array_bytes(self._first.env) > _LARGE_BYTES:
+        self._first_generators = self.first.generators
+        self._first_env = _weakly(self.first.env)
+        _close([self.first])
+        is_large = array_bytes(self.first.env) > _LARGE_BYTES
+        self.first.release()
+        if is_large and self._first_env() is not None:
+            gc.collect()  # or two would be in memory at once
+        if is_large or self._seconds > _COSTLY_SECONDS:
             self._weigh(keep)
 
     def _weigh(self, keep: bool) -> None:
         """On a second instance, since the first also pays for imports and for shared data."""
-        was_tracing, _held = tracemalloc.is_tracing(), self._first  # freeing it would count
+        was_tracing = tracemalloc.is_tracing()
         tracemalloc.start()
         try:
             before = tracemalloc.get_traced_memory()[0]
@@ -80,12 +90,12 @@ class Instances:
 
     def _add(self) -> float:
         driver, seconds = self._build()
-        if self._first:
-            if driver.env is self._first.env:
+        if self._first_generators is not None:
+            if driver.env is self._first_env():
                 raise ConfigError("the factory must build a new env on each call", "env", "class")
-            earlier = set(map(id, self._first.generators))
+            earlier = set(map(id, self._first_generators))
             self.common = [own for own in driver.generators if id(own) in earlier]
-            self._first = None
+            self._first_generators = None
         if self._time_limit:
             driver.set_time_limit(self._time_limit, self._clocks)
         self.drivers.append(driver)
