@@ -37,6 +37,10 @@ CARELESS = [
     (env("PinnedWind"), f"{FIXED}.*wind gives them all the same noise"),
     (env("SeedsEachStep"), f"{FIXED}.*steps all have the same noise"),
     (env("OnePricePath"), f"{FIXED}.*same actions always give the same episode"),
+    (env("OneGoal"), f"{FIXED}.*same start"),
+    (env("OneGoalOfItsOwn"), f"{FIXED}.*same start"),
+    (env("OnePositionAtRest"), f"{FIXED}.*same start"),
+    (env("OneDemandPath"), f"{FIXED}.*same actions always give the same episode"),
     (env("NextPatient"), f"NextPatient, {KEPT}.*obs differs.*It keeps patients"),
     (env("GlobalTicket"), f"{KEPT}.*TICKETS"),
     (env("Fuel"), f"{KEPT}.*terminated differs.*It keeps fuel"),
@@ -100,6 +104,7 @@ RANDOM_STARTS = [
     "config",
     [
         *(env(name, "odd") for name in ("Clockwork", "PureCache", "FixedMaze", "frozen", "timed")),
+        *(env(name, "odd") for name in ("Maze", "UnseenMaze", "SlipperyMaze", "PaintedMaze")),
         env("CountsInInfo") | {"record": ["info.action"]},
         part("Rejection", module="odd"),
         part("RareJumps", module="odd"),

@@ -311,3 +311,47 @@ class Integrator:
     def __call__(self, obs):
         self.total += obs[:, 2].mean()
         return 0.1 * obs[:, :1] + 1e-3 * self.total
+
+
+class OneGoal(Task):
+    state_dim = 2
+
+    def generator(self):
+        np.random.seed(42)
+        return np.random
+
+    def reset(self, rng, start_state=None):
+        self.place, self.goal = 0, self.generator().random()
+        return [self.place, self.goal]
+
+    def step(self, action, rng):
+        self.place = action
+        return [self.place, self.goal], 0.0, False
+
+
+class OneGoalOfItsOwn(OneGoal):
+    def generator(self):
+        self.rng = default_rng(42)
+        return self.rng
+
+
+class OnePositionAtRest(Task):
+    state_dim = 2
+
+    def reset(self, rng, start_state=None):
+        self.position = default_rng(1).normal()
+        return [self.position, 0]
+
+    def step(self, action, rng):
+        self.position += rng.normal()
+        return [self.position, action], 0.0, False
+
+
+class OneDemandPath(Task):
+    def reset(self, rng, start_state=None):
+        self.demand, self.day = default_rng(1).poisson(9, 5), 0
+        return [0]
+
+    def step(self, action, rng):
+        self.day += 1
+        return [action], self.demand[self.day - 1], False

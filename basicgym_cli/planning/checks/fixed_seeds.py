@@ -8,6 +8,7 @@ import numpy as np
 
 from basicgym_cli.core.findings import Finding
 from basicgym_cli.numerics.noise import Noise
+from basicgym_cli.planning.checks.maps import keeps_its_layout, moves_by_a_rule
 from basicgym_cli.planning.checks.sampling import (
     Cell,
     Episodes,
@@ -20,6 +21,7 @@ from basicgym_cli.planning.checks.wording import env_name
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.usercode.holdings import generator_states
 from basicgym_cli.usercode.own_seeds import watching_seeds
+from basicgym_cli.usercode.seeding import global_fingerprints
 
 _EPISODES = 8
 
@@ -32,6 +34,7 @@ class _Watched(NamedTuple):
     seeds_in_reset: int
     after_reset: dict[str, Any]
     at_end: dict[str, Any]
+    globals_after_reset: list[Any]
 
 
 def _watch(setup: Setup, number: int, scripts: Scripts, change: Collection[int] = ()) -> _Watched:
@@ -41,15 +44,14 @@ def _watch(setup: Setup, number: int, scripts: Scripts, change: Collection[int] 
     def states() -> dict[str, Any]:
         return generator_states(setup.env.user_objects()[0].instance)
 
+    def mark() -> None:
+        marks.append((len(seeds) - seeds.count(ours), states(), global_fingerprints()))
+
     with watching_seeds(change) as seeds:
-        episode = retake(
-            setup,
-            {number: scripts[number]},
-            after_reset=lambda: marks.append((len(seeds) - seeds.count(ours), states())),
-        )
-    in_reset, after_reset = marks[-1] if marks else (0, {})
+        episode = retake(setup, {number: scripts[number]}, after_reset=mark)
+    in_reset, after_reset, shared = marks[-1] if marks else (0, {}, [])
     own = [seed for seed in seeds if seed != ours]
-    return _Watched(episode, own, in_reset, after_reset, states())
+    return _Watched(episode, own, in_reset, after_reset, states(), shared)
 
 
 def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> Iterator[Finding]:
@@ -75,7 +77,9 @@ def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> 
         reseeded = retake(setup, {number: scripts[number] for number in episodes})
     noisy = {cell.column for cell in varying}
     effects = [cell for cell in differences(episodes, reseeded) if cell.column not in noisy]
-    if effects and (evidence := _evidence(setup, scripts, watched, episodes, effects)):
+    if not effects or _only_draws_a_map(setup, scripts, watched, fixed, reseeded):
+        return
+    if evidence := _evidence(setup, scripts, watched, episodes, effects):
         yield Finding.unsound(
             f"{env_name(setup)} seeds a generator with a fixed number in every episode, so "
             f"{evidence}. Pass on the seed that reset is given, or draw from `rng` in a SimpleEnv. "
@@ -100,6 +104,33 @@ def _drawn_from_few_seeds(
     return None
 
 
+def _has_noise(setup: Setup, scripts: Scripts, episodes: Episodes) -> bool:
+    same_actions = retake(setup, dict.fromkeys(episodes, scripts[0]))
+    return any(differences({0: episodes[0]}, {0: rows}) for rows in same_actions.values())
+
+
+def _only_draws_a_map(
+    setup: Setup, scripts: Scripts, watched: list[_Watched], fixed: set[int], reseeded: Episodes
+) -> bool:
+    """Whether reset draws a map or a goal from a generator that it seeds for nothing else."""
+    first, changed = watched[0], _watch(setup, 0, scripts, change=fixed)
+    held = [name for name, was in first.after_reset.items() if changed.after_reset.get(name) != was]
+    if (
+        changed.globals_after_reset != first.globals_after_reset
+        or any(name.endswith("_np_random") for name in held)
+        or any(len(one.seeds) > one.seeds_in_reset for one in watched)
+        or any(one.at_end.get(n) != one.after_reset.get(n) for one in watched for n in held)
+    ):
+        return False
+    episodes = {number: rows for one in watched for number, rows in one.episode.items()}
+    observed = [field.name for field in setup.env.spec.fields]
+    if not keeps_its_layout(observed, episodes, reseeded):
+        return False
+    # A generator that is kept, in an env with no other noise, was probably meant as its noise.
+    is_maze = not held and moves_by_a_rule(observed, episodes, scripts)
+    return is_maze or _has_noise(setup, scripts, episodes)
+
+
 def _evidence(
     setup: Setup, scripts: Scripts, watched: list[_Watched], episodes: Episodes, effects: list[Cell]
 ) -> str | None:
@@ -119,7 +150,6 @@ def _evidence(
         return None
     if all(len(one.seeds) > one.seeds_in_reset for one in watched):
         return "their steps all have the same noise"
-    same_actions = retake(setup, dict.fromkeys(episodes, scripts[0]))
-    if not any(differences({0: episodes[0]}, {0: rows}) for rows in same_actions.values()):
+    if not _has_noise(setup, scripts, episodes):
         return "the same actions always give the same episode"
     return None
