@@ -50,7 +50,7 @@ class Workspace(ABC):
         return None
 
     def keep_receipt(self, key: str, receipt: Json) -> None:
-        (self._receipts / f"{key}.json").write_json(sealed({"of": receipt}))
+        (self._receipts / f"{key}.json").write_json(sealed({"of": receipt}), indent=None)
 
     def forget_receipts(self) -> None:
         self._receipts.delete_folder()

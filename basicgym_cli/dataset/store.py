@@ -104,9 +104,9 @@ class Location:
         with self.open() as stream:
             return json.loads(stream.read())
 
-    def write_json(self, value: Any) -> None:
-        """All of it or none of it."""
-        data = (json.dumps(value, indent=2, allow_nan=False) + "\n").encode()
+    def write_json(self, value: Any, indent: int | None = 2) -> None:
+        """All of it or none of it. With no `indent`, Python encodes several times as fast."""
+        data = (json.dumps(value, indent=indent, allow_nan=False) + "\n").encode()
         if not self.is_local:
             with self.filesystem.open_output_stream(self.path, None) as stream:
                 stream.write(data)

@@ -28,6 +28,7 @@ from basicgym_cli.usercode.loader import Loader
 
 T = TypeVar("T")
 _KEPT_WORLDS = 4
+_PLAIN = str | int | float | None
 
 
 class Job(NamedTuple):
@@ -79,11 +80,13 @@ class Setup:
 
 def identity(value: Any) -> Any:
     """A hashable value that is equal for equal params. Live objects equal only themselves."""
+    if isinstance(value, _PLAIN):
+        return repr(value)
     if isinstance(value, BaseModel | dict):
         return tuple((key, identity(item)) for key, item in dict(value).items())
     if isinstance(value, list | tuple):
         return tuple(map(identity, value))
-    return repr(value) if isinstance(value, str | int | float | None) else id(value)
+    return id(value)
 
 
 def world_identity(config: Config) -> Any:

@@ -11,7 +11,6 @@ from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.core.env_spec import EnvSpec
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.dataset.models import TrueValue
-from basicgym_cli.envs.tabular.env import CHUNK_STATES
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.moments import Moments
 from basicgym_cli.numerics.noise import Noise
@@ -35,6 +34,8 @@ _QUANTILE_EPISODES = 1 << 18  # tasks that start later keep no returns, so that 
 
 def probs_by_state(policy: Policy, spec: EnvSpec) -> Array:
     """A Markov policy's probabilities on a table, as (state, action) over `spec.mdp.states`."""
+    from basicgym_cli.envs.tabular.env import CHUNK_STATES  # other envs start without its kernels
+
     assert spec.mdp
     if not policy.mode.batch_invariant:
         begin_batch(Noise(None, np.zeros(1, np.int64)), policy)

@@ -72,6 +72,13 @@ def centred_cdf(z: Array) -> Array:
     return values / 2
 
 
+@functools.lru_cache(2)
+def _unbounded(shape: tuple[int, int]) -> tuple[Array, Array, Array]:
+    endless, masses = np.full(shape[0], np.inf), np.empty((2, *shape))
+    masses[0], masses[1] = 1.0, 2.0
+    return -endless, endless, masses
+
+
 class Normal(Distribution):
     """`center` lies within the bounds, and `sigma` has a number per dimension.
 
@@ -80,13 +87,11 @@ class Normal(Distribution):
 
     def __init__(self, actions: Actions, center: Array, sigma: Array) -> None:
         self.actions, self.center, self.sigma = actions, center, sigma
+        scale = sigma * math.sqrt(2)
+        self._shape = center, scale, *self._bounds_and_masses(scale)  # what the kernels share
 
-    @functools.cached_property
-    def _shape(self) -> tuple[Array, Array, Array, Array, Array]:
-        """The arguments that the kernels share."""
-        endless, masses = np.full(len(self.sigma), np.inf), np.empty((2, *self.center.shape))
-        masses[0], masses[1] = 1.0, 2.0
-        return self.center, self.sigma * math.sqrt(2), -endless, endless, masses
+    def _bounds_and_masses(self, scale: Array) -> tuple[Array, Array, Array]:
+        return _unbounded(self.center.shape)
 
     def sample(self, noise: Noise) -> Draw:
         action = np.empty_like(self.center)
@@ -135,12 +140,10 @@ class Normal(Distribution):
 class TruncatedNormal(Normal):
     """A normal, given that the sample lies within the bounds."""
 
-    @functools.cached_property
-    def _shape(self) -> tuple[Array, Array, Array, Array, Array]:
-        shape = self.center, self.sigma * math.sqrt(2), self.actions.low, self.actions.high
-        masses = np.empty((2, *self.center.shape))
-        _masses(*shape, masses)
-        return *shape, masses
+    def _bounds_and_masses(self, scale: Array) -> tuple[Array, Array, Array]:
+        low, high, masses = self.actions.low, self.actions.high, np.empty((2, *self.center.shape))
+        _masses(self.center, scale, low, high, masses)
+        return low, high, masses
 
     def _effective_sigma(self) -> Array:
         # A wider one is uniform to eight digits, and the formulas would cancel.
