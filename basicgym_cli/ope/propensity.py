@@ -17,7 +17,7 @@ from basicgym_cli.ope.weights import LogPscores
 
 _MOST_ROWS, _FEWEST_FOR_TREES, _MOST_CLASSES_FOR_TREES = 30_000, 500, 32
 _TREES = {"stumps": (2, 0), "trees": (8, None)}  # leaves, and how many inputs join the scores
-_BINS = 12
+_BINS, _SCALING_ROUNDS = 12, 30
 _BLOCK_ROWS = 8192
 
 # From encoded observations, actions and masks (or None), the log of each action's pscore.
@@ -43,7 +43,26 @@ def _mask(episodes: Episodes) -> Array | None:
     return episodes.read(["mask"])[0] if "mask" in episodes.dataset.fields else None
 
 
+def _among_legal(label: Array, mask: Array) -> Density:
+    """A fixed weight per action, scaled over the legal ones, by Hunter's (2004) MM iteration.
+
+    The actions' plain shares would count against an action how often it was illegal.
+    """
+    counts, weights = np.bincount(label, minlength=mask.shape[1]) + 1, np.ones(mask.shape[1])
+    for _ in range(_SCALING_ROUNDS):
+        weights = counts / ((1 / (mask @ weights)) @ mask + 1)
+
+    def log_pscores(x: Array, label: Array, legal: Array | None) -> Array:
+        assert legal is not None
+        return np.log(weights[label] / (legal @ weights))
+
+    return log_pscores
+
+
 def _classifier(kind: str, x: Array, label: Array, mask: Array | None, classes: int) -> Density:
+    if kind == "constant" and mask is not None:
+        return _among_legal(label, mask)
+
     def smooth(x: Array, mask: Array | None) -> Array:
         return polynomial(x) if mask is None else np.hstack([polynomial(x), mask])
 

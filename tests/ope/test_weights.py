@@ -1,3 +1,4 @@
+import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
@@ -178,3 +179,32 @@ def test_hidden_state_leaves_the_model_without_an_interval(make):
     found = bg.evaluate(dataset, ["dm"])
     assert found["ci_low"].isna().all()
     assert "hidden" in found.attrs["notes"][0]
+
+
+class ShiftingMask(gymnasium.Env):
+    """Action 0 is always legal, and each of the others a third of the time."""
+
+    observation_space, action_space = (
+        gymnasium.spaces.Box(-9, 9, (3,)),
+        gymnasium.spaces.Discrete(4),
+    )
+
+    def _look(self):
+        mask = np.append(True, self.np_random.random(3) < 1 / 3)
+        return self.np_random.normal(size=3).astype(np.float32), {"action_mask": mask}
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        return self._look()
+
+    def step(self, action):
+        obs, info = self._look()
+        return obs, 1.0, False, False, info
+
+
+def test_estimated_pscores_do_not_count_illegal_rows_against_an_action(make):
+    behavior = {"type": "categorical", "probs": [0.1, 0.2, 0.3, 0.4]}
+    env = {"class": ShiftingMask, "action_mask": True}
+    logged = Episodes(make(env, 400, max_steps=5, behavior=behavior))
+    errors = estimated_pscores(logged)(logged) - np.log(logged.pscore)
+    assert np.abs(errors).mean() < 0.05
