@@ -1,11 +1,14 @@
 """Keeping a config's secrets out of messages, also out of those that the user's code wrote."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any
 
 from basicgym_cli.config.public import PLAIN_WORD, leaves
 from basicgym_cli.core.addresses import without_home
+from basicgym_cli.core.errors import BasicGymError, UserCodeError
 
 _SHORTEST = 4  # anything shorter would match all over a message
 _START = 16  # messages cut long values short, so a secret is found by its start
@@ -35,6 +38,17 @@ class Mask:
             if secret[:_START] in text:
                 text = self._without(secret, text)
         return without_home(text)
+
+    @contextmanager
+    def on_errors(self) -> Iterator[None]:
+        """Take the secrets out of any error of ours that the block raises."""
+        try:
+            yield
+        except BasicGymError as error:
+            error.args = (self(str(error)),)
+            if isinstance(error, UserCodeError):
+                error.frames = self(error.frames)
+            raise
 
     def _without(self, secret: str, text: str) -> str:
         start, rest = secret[:_START], secret[_START:]

@@ -19,11 +19,9 @@ from basicgym_cli.config.yaml_text import parse_yaml
 from basicgym_cli.core import limits
 from basicgym_cli.core.addresses import local_path
 from basicgym_cli.core.errors import (
-    BasicGymError,
     ConfigError,
     Key,
     UsageError,
-    UserCodeError,
     under,
 )
 from basicgym_cli.policies.params import PolicyParams
@@ -228,18 +226,15 @@ class ConfigSource:
     def locating(self) -> Iterator[None]:
         """Put the file, line and key in front of a ConfigError, and mask secrets in any error."""
         try:
-            yield
-        except BasicGymError as error:
-            parts = [self.mask(str(error))]
-            if isinstance(error, ConfigError):
-                parts = [self._where(error.key), ".".join(map(str, error.key)), *parts]
-            if isinstance(error, UserCodeError):
-                error.frames = self.mask(error.frames)
+            with self.mask.on_errors():
+                yield
+        except ConfigError as error:
+            parts = [self._where(error.key), ".".join(map(str, error.key)), str(error)]
             error.args = (": ".join(filter(None, parts)),)
             raise
 
 
-def parse_targets(targets: Mapping[str, Any]) -> dict[str, PolicyParams]:
-    """Policies by name that come from Python, read as a config's `targets` are."""
+def parse_targets(targets: Mapping[str, Any]) -> tuple[dict[str, PolicyParams], Mask]:
+    """Policies by name from Python, read as a config's `targets` are, and their secrets' mask."""
     source = ConfigSource({"targets": targets}, optional=("episodes", "env"))
-    return source.variants[0].config.targets
+    return source.variants[0].config.targets, source.mask

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from basicgym_cli.config.masking import Mask
 from basicgym_cli.config.source import ConfigSource, parse_targets
 from basicgym_cli.core.errors import ConfigError, UsageError
 from basicgym_cli.dataset.models import Column, Manifest
@@ -148,10 +149,10 @@ def with_targets(
     executor: Executor,
 ) -> list[tuple[R, list[str]]]:
     """Each dataset with these targets, or else with its config's, and their names."""
-    given = None if targets is None else parse_targets(targets)
+    given, mask = (None, Mask()) if targets is None else parse_targets(targets)
     if not all(dataset.n_episodes for dataset in datasets):
         raise UsageError("the selection holds no episode")
-    with using(source):
+    with mask.on_errors(), using(source):
         rebuilder = Rebuilder(source)
         known = [None if source else dataset.attached for dataset in datasets]
         worlds = [

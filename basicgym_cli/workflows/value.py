@@ -91,16 +91,17 @@ def policy_value(source: ConfigSource, policy: Any, executor: Executor) -> TrueV
             f"this config describes {len(others) + 1} settings, each with its own values; choose "
             "one with `set`, or run `basicgym value` for all"
         )
-    config, name = first.config, "policy"
+    config, name, mask = first.config, "policy", source.mask
     if policy is None or policy == "behavior":
         name, targets = "behavior", {}
     elif isinstance(policy, str) and policy in config.targets:
         name, targets = policy, {policy: config.targets[policy]}
     else:
-        targets = parse_targets({name: policy})
+        targets, mask = parse_targets({name: policy})
     # A policy that is dropped here may have implied the references.
     references = config.references or bool(config.reference_policies) or None
     config = config.model_copy(update={"targets": targets, "references": references})
     if targets and not config.transitions:  # the default behaviour does not suit every env
         config = config.model_copy(update={"behavior": spare_behavior(config)})
-    return _answers([Question(config, [name])], source, executor)[0][name]
+    with mask.on_errors():
+        return _answers([Question(config, [name])], source, executor)[0][name]

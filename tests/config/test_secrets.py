@@ -183,3 +183,16 @@ def test_a_lock_that_names_its_datasets_by_their_secrets_still_passes(tmp_path):
         entry["name"], entry["config"]["env"]["args"]["pwd"] = f"pwd-{secret}", secret
     Path("c.lock.json").write_text(json.dumps(lock))
     assert len(bg.generate(path, "out", locked=True, workers=1)) == 2
+
+
+def test_a_policy_that_comes_late_has_its_secrets_masked():
+    Path("late.py").write_text("def ask(obs, **args):\n    raise ConnectionError(args)")
+    policy = {"type": "python", "class": "late.py:ask", "args": {"token": "opensesame"}}
+    world = {"episodes": 4, "env": "Graph-v0"}
+    dataset = bg.generate(world, "out", workers=1)
+    for call in (
+        lambda: bg.value(world, policy, workers=1),
+        lambda: bg.evaluate(dataset, targets={"late": policy}, workers=1),
+    ):
+        with pytest.raises(bg.UserCodeError, match=r"'token': '<targets.\w+.args.token>'"):
+            call()
