@@ -7,7 +7,7 @@ import typer
 
 from basicgym_cli.cli.options import AsJson, ConfigFile, Force, Overrides, Workers
 from basicgym_cli.cli.terminal import TerminalProgress, show, show_json, tell
-from basicgym_cli.core.addresses import without_home
+from basicgym_cli.core.wording import without_home
 from basicgym_cli.dataset.tables import size
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, TextIO
 
-from basicgym_cli.core.addresses import without_home
 from basicgym_cli.core.progress import Advance, Meter, Progress, terminal_bar
+from basicgym_cli.core.wording import without_home
 
 _LINE_SECONDS = 5
 

@@ -7,8 +7,8 @@ from itertools import takewhile
 from typing import Any
 
 from basicgym_cli.config.public import PLAIN_WORD, leaves
-from basicgym_cli.core.addresses import without_home
 from basicgym_cli.core.errors import BasicGymError, UserCodeError
+from basicgym_cli.core.wording import without_home
 
 _SHORTEST = 4  # anything shorter would match all over a message
 _START = 16  # messages cut long values short, so a secret is found by its start

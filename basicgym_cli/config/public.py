@@ -74,6 +74,11 @@ def is_secret_name(name: object) -> bool:
     return bool(_SECRET_NAME.search(words)) and not _COUNT_NAME.match(words)
 
 
+def _is_secret_option(word: Any) -> bool:
+    """Such as --password, in a command line, where the next word is the secret."""
+    return isinstance(word, str) and word.startswith("-") and is_secret_name(word)
+
+
 def _is_harmless(value: Any, name: object) -> bool:
     """Flags, fractions, round or small whole numbers and plain words. No token looks like them."""
     if isinstance(value, str):
@@ -126,6 +131,8 @@ class Redactor:
                 return self._hide(value, key)
             return {name: self._public(item, (*key, name)) for name, item in value.items()}
         if isinstance(value, list):
+            if names and any(map(_is_secret_option, value)):
+                return self._hide(value, key)
             return [self._public(item, (*key, index)) for index, item in enumerate(value)]
         if names is None:
             return self._own_text(value, key) if isinstance(value, str) else value

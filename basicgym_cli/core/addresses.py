@@ -48,12 +48,3 @@ def local_path(where: str | os.PathLike[str]) -> Path:
     if expanded.startswith("~"):
         raise UsageError(f"{text} names no user's home; write ~/ for yours, or ./ before the name")
     return Path(expanded)
-
-
-def without_home(text: str) -> str:
-    """The text with ~ for the home folder, whose path often holds the user's name."""
-    home = os.path.expanduser("~").rstrip(os.sep)
-    if not os.path.isabs(home):
-        return text
-    spellings = "|".join(map(re.escape, {home, os.path.realpath(home)}))
-    return re.sub(rf"(?<![\w.~-])({spellings})(?![\w-]|\.\w)", "~", text)

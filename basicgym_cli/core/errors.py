@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from basicgym_cli.core.wording import for_caller
+from basicgym_cli.core.wording import for_caller, without_home
 
 Key = tuple[str | int, ...]
 
@@ -21,7 +21,7 @@ class BasicGymError(Exception):
     exit_code = 1
 
     def __str__(self) -> str:
-        return for_caller(super().__str__())
+        return without_home(for_caller(super().__str__()))
 
 
 class DatasetError(BasicGymError):

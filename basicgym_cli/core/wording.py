@@ -3,6 +3,7 @@
 Messages are written once, in the command's words, and translated when they are shown.
 """
 
+import os
 import re
 
 _KEYWORDS = {
@@ -45,3 +46,12 @@ def for_caller(message: str) -> str:
         return message
     message = _OVERRIDE.sub(_item, _COMMAND.sub(_call, message))
     return _OPTION.sub(lambda option: _KEYWORDS[option[1]], message)
+
+
+def without_home(text: str) -> str:
+    """The text with ~ for the home folder, whose path often holds the user's name."""
+    home = os.path.expanduser("~").rstrip(os.sep)
+    if not os.path.isabs(home):
+        return text
+    spellings = "|".join(map(re.escape, {home, os.path.realpath(home)}))
+    return re.sub(rf"(?<![\w.~-])({spellings})(?![\w-]|\.\w)", "~", text)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from basicgym_cli.core.addresses import without_home
 from basicgym_cli.core.errors import DatasetError, UsageError
 from basicgym_cli.core.progress import Progress
+from basicgym_cli.core.wording import without_home
 from basicgym_cli.dataset import integrity
 from basicgym_cli.dataset.store import Location
 

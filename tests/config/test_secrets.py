@@ -49,6 +49,7 @@ SECRETS = {
     "hook": "https://example.org/services/opensesame",
     "x": "sk-opensesame0123",
     "flags": ["--password", "opensesame1"],
+    "argv": ["--db-password", "opensesame"],
     "nested": {"deep": [{"accessToken": "opensesame"}]},
     "by_host": {"https://u:opensesame@h": 1},
     "phone": 4155590210,
@@ -196,3 +197,11 @@ def test_a_policy_that_comes_late_has_its_secrets_masked():
     ):
         with pytest.raises(bg.UserCodeError, match=r"'token': '<targets.\w+.args.token>'"):
             call()
+
+
+def test_errors_in_python_name_no_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with pytest.raises(bg.ConfigError, match=r"^~/c.yaml, line"):
+        bg.generate(write_config(tmp_path / "c.yaml", episodes=-1, env="Graph-v0"))
+    with pytest.raises(bg.BasicGymError, match="~/nothing"):
+        bg.load(tmp_path / "nothing")
