@@ -1,13 +1,14 @@
 """Which files the user's code opens, as Python's audit events report them.
 
-Native code that opens a file by itself, such as Arrow's readers, raises no event.
+Native code that opens a file by itself raises no event. Arrow's Parquet readers, which pandas
+uses, are too common to miss, so they are wrapped.
 """
 
 import functools
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -71,7 +72,22 @@ _watchers: list[FileUse] = []
 @functools.cache
 def listen() -> None:
     """A hook cannot be removed, so it is added only once the user's code is needed."""
+    from pyarrow import parquet
+
     sys.addaudithook(_on_event)
+    for reader in (parquet.ParquetFile, parquet.ParquetDataset):
+        reader.__init__ = _reporting(reader.__init__)
+
+
+def _reporting(constructor: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(constructor)
+    def construct(reader: Any, *args: Any, **keywords: Any) -> None:
+        constructor(reader, *args, **keywords)
+        if _watchers:
+            for name in getattr(reader, "files", args[:1]):  # a dataset may be a folder of files
+                _on_open(name, True, False, sys._getframe().f_back)
+
+    return construct
 
 
 def _on_event(event: str, args: tuple[Any, ...]) -> None:
@@ -86,9 +102,13 @@ def _on_event(event: str, args: tuple[Any, ...]) -> None:
         name, reads, writes = args[0], True, True
     else:
         return
+    _on_open(name, reads, writes, sys._getframe().f_back)
+
+
+def _on_open(name: Any, reads: bool, writes: bool, caller: FrameType | None) -> None:
     if isinstance(name, str | bytes | os.PathLike):
         path = _data_file(os.path.abspath(os.fsdecode(name)), reads)
-        if path and _is_users_doing(sys._getframe().f_back, is_module=path.suffix == ".py"):
+        if path and _is_users_doing(caller, is_module=path.suffix == ".py"):
             _watchers[-1]._note(path, reads, writes)
 
 

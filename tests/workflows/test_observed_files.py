@@ -5,8 +5,7 @@ import shutil
 import textwrap
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+import pandas as pd
 import pytest
 
 import basicgym_cli as bg
@@ -19,7 +18,7 @@ from support import write_config
 TASK = """
 import functools, glob, importlib, os, sqlite3
 from pathlib import Path
-import numpy as np, pyarrow.parquet as pq
+import numpy as np, pyarrow as pa
 from basicgym_cli import SimpleEnv
 HERE = Path(__file__).parent
 {top}
@@ -129,10 +128,10 @@ def test_a_new_file_under_a_pattern_is_seen(project):
 
 
 def test_the_replay_sees_what_no_event_reports(project, monkeypatch):
-    top = "V = pq.ParquetFile(str(HERE / 'v.pq')).read()['v'][0].as_py() + int(os.environ['BONUS'])"
+    top = "V = pa.OSFile(str(HERE / 'v')).read()[0] + int(os.environ['BONUS'])"
     config = project("V", {}, top)
     for value, bonus in ((1, "0"), (2, "0"), (1, "1")):
-        pq.write_table(pa.table({"v": [value]}), config.parent / "v.pq")
+        (config.parent / "v").write_bytes(bytes([value]))
         monkeypatch.setenv("BONUS", bonus)
         if not Path("out").exists():
             write_lock(ConfigSource(config), Executor(1))
@@ -207,3 +206,21 @@ def test_a_dataset_of_data_version_1_is_up_to_date_while_its_rows_hold(project, 
         Path("out/_manifest.json").write_text(json.dumps(sealed(manifest | {"digest": "0" * 32})))
         with pytest.raises(bg.UsageError, match="the data version was 1"):
             generate(config)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        "pandas.read_parquet(HERE / 'data' / 'v.parquet')",
+        "pandas.read_parquet(f'{HERE}/data')",
+        "pyarrow.parquet.ParquetFile(HERE / 'data/v.parquet').read()",
+    ],
+)
+def test_a_parquet_file_is_seen_though_no_replayed_episode_shows_the_edit(project, read):
+    config = project(f"len({read})", {"data/_note": ""}, top="import pandas, pyarrow.parquet")
+    file = config.parent / "data/v.parquet"
+    pd.DataFrame({"v": [1]}).to_parquet(file)
+    assert generate(config).manifest == generate(config).manifest
+    pd.DataFrame({"v": [2]}).to_parquet(file)
+    with pytest.raises(bg.UsageError, match=r"data/v.parquet has changed"):
+        generate(config)
