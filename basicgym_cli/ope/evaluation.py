@@ -21,6 +21,7 @@ from basicgym_cli.ope.estimators import NAMES
 from basicgym_cli.ope.intervals import Estimate
 from basicgym_cli.ope.metrics import comparable, metrics, scorable
 from basicgym_cli.ope.records import EstimateRow, MetricRow, grouped
+from basicgym_cli.ope.user_view import user_view
 from basicgym_cli.usercode.loader import Loader, name_of
 from basicgym_cli.usercode.results import numbers
 from basicgym_cli.workflows.late_targets import with_targets
@@ -110,10 +111,10 @@ def setting_names(datasets: Sequence[Reader]) -> list[str]:
     return [by_key[_setting_key(dataset)] for dataset in datasets]
 
 
-def _ask_user(name: str, function: UserEstimator, dataset: Reader, target: str) -> Estimate:
-    who = f"the estimator {name}, on {dataset.location.name} and target {target},"
+def _ask_user(name: str, function: UserEstimator, view: Reader, target: str) -> Estimate:
+    who = f"the estimator {name}, on {view.location.name} and target {target},"
     with blaming(who):
-        result = function(dataset.without_truth(), target)
+        result = function(view, target)
     is_triple = isinstance(result, tuple | list) or getattr(result, "shape", ()) == (3,)
     if not (is_triple and len(result) == 3):
         return Estimate(float(numbers(who, result, ())))
@@ -130,9 +131,10 @@ def _evaluate_one(
 ) -> list[EstimateRow]:
     dataset, rows = case.dataset, []
     truths = dataset.metadata.true_values
+    view = user_view(dataset, options) if theirs else dataset
     for target, found in estimate(dataset, case.targets, options).items():
         notes += found.notes
-        own = {name: _ask_user(name, one, dataset, target) for name, one in theirs.items()}
+        own = {name: _ask_user(name, one, view, target) for name, one in theirs.items()}
         truth, behavior = truths.get(target), truths.get("behavior")
         for name, result in (found.estimates | own).items():
             is_defined = math.isfinite(result.value)

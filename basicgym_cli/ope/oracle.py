@@ -63,14 +63,18 @@ class Oracle:
         return self._values[1]
 
     @functools.cached_property
+    def _behavior(self) -> Array:
+        return _table_policy("behavior", self._setup_of("behavior"))
+
+    @functools.cached_property
     def state_ratio(self) -> Array:
         """The target's chance of the row's state at its step, over the behaviour's."""
-        behavior = _table_policy("behavior", self._setup_of("behavior"))
-        target, logged = (self._mdp.chances_at(p, self._visits) for p in (self._probs, behavior))
+        policies = self._probs, self._behavior
+        target, logged = (self._mdp.chances_at(probs, self._visits) for probs in policies)
         return target / logged
 
     @functools.cached_property
     def ratio(self) -> Array:
         """The target's chance of the row's state and action at its step, over the behaviour's."""
-        taking = self._probs[self._mdp.states.searchsorted(self._visits.state), self._visits.action]
-        return self.state_ratio * taking / self._dataset.to_numpy(["pscore"])["pscore"]
+        taken = self._mdp.states.searchsorted(self._visits.state), self._visits.action
+        return self.state_ratio * self._probs[taken] / self._behavior[taken]

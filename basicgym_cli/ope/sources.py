@@ -72,7 +72,8 @@ class Sources:
         return Models(self.logs.sample)
 
     @functools.cached_property
-    def _behavior(self) -> LogPscores:
+    def behavior(self) -> LogPscores:
+        """The logged pscores or the estimated ones, as the options say."""
         if self.options.pscore == "logged":
             return logged
         from basicgym_cli.ope.propensity import estimated_pscores  # scikit-learn loads slowly
@@ -84,14 +85,14 @@ class Sources:
         metadata, bias = self.dataset.metadata, None
         own: LogPscores = Stored(f"pscore_{target}")
         if not metadata.families[target].has_pscore:
-            own = Kernel(target, choose_bandwidth(self.logs.sample, target, self._behavior))
+            own = Kernel(target, choose_bandwidth(self.logs.sample, target, self.behavior))
             widths = ", ".join(dict.fromkeys(f"{width:.3g}" for width in own.bandwidth))
             bias = f"it is deterministic, so its weights come from a kernel of bandwidth {widths}"
         if self.options.pscore == "estimated":
             bias = bias or "the pscores are estimated"
         if not metadata.coverage[target].covered:
             bias = "the behaviour does not cover it, so its weights miss some of its actions"
-        return Weights(own, self._behavior, bias)
+        return Weights(own, self.behavior, bias)
 
     def blind_spot(self, target: str) -> str | None:
         """Why no model of the logged observations can be trusted for this target."""
