@@ -132,6 +132,7 @@ def _evaluate_one(
     dataset, rows = case.dataset, []
     truths = dataset.metadata.true_values
     view = user_view(dataset, options) if theirs else dataset
+    notes += map(str, dataset.metadata.findings)
     for target, found in estimate(dataset, case.targets, options).items():
         notes += found.notes
         own = {name: _ask_user(name, one, view, target) for name, one in theirs.items()}
