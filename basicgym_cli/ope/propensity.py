@@ -48,7 +48,8 @@ def _among_legal(label: Array, mask: Array) -> Density:
 
     The actions' plain shares would count against an action how often it was illegal.
     """
-    counts, weights = np.bincount(label, minlength=mask.shape[1]) + 1, np.ones(mask.shape[1])
+    counts = np.bincount(label, minlength=mask.shape[1]) + 1
+    weights: Array = np.ones(len(counts))
     for _ in range(_SCALING_ROUNDS):
         weights = counts / ((1 / (mask @ weights)) @ mask + 1)
 

@@ -167,8 +167,8 @@ def test_an_interval_is_kept_stretched_or_withheld():
 
 
 def test_a_target_with_memory_keeps_the_plain_weights(make):
-    target = {"type": "mixture", "of": {"a": odds(0.7), "b": odds(0.4)}}
-    found = bg.evaluate(make("Graph-v0", targets={"t": target}, truth=QUICK))
+    target = {"type": "mixture", "of": {"a": TRUNCATED, "b": "uniform"}}
+    found = bg.evaluate(make("BasicEnv", targets={"t": target}, truth=QUICK))
     assert found["estimator"].tolist() == ["tis", "pdis", "sntis", "snpdis"]
     assert "no dm, mis, drl, magic, because it has memory" in found.attrs["notes"][0]
 
