@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import sys
+import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
@@ -13,6 +15,9 @@ from basicgym_cli.planning.setup import Builder
 from basicgym_cli.planning.task import Receipt, Task, release_tape
 
 Finished = Generator[tuple[Task, Receipt], None, None]
+
+_SMALL_JOB_STEPS = 300_000
+_START_SECONDS, _START_SECONDS_WITH_TORCH = 1.0, 4.0  # of a worker process
 
 
 def _start_method() -> str:
@@ -47,9 +52,30 @@ def _as_finished(
         raise failure
 
 
+def _while_quick(
+    builder: Builder, tasks: Sequence[Task]
+) -> Generator[tuple[Task, Receipt], None, int]:
+    """Run tasks here for as long as the rest would take less than starting processes.
+
+    Returns how many were run.
+    """
+    start_seconds = _START_SECONDS_WITH_TORCH if "torch" in sys.modules else _START_SECONDS
+    total, done, seconds = sum(task.steps for task in tasks), 0.0, 0.0
+    for count, task in enumerate(tasks):
+        if total > _SMALL_JOB_STEPS or seconds * (total - done) > 2 * start_seconds * done:
+            return count
+        started = time.perf_counter()
+        receipt = task.run(builder)
+        done, seconds = done + task.steps, seconds + time.perf_counter() - started
+        yield task, receipt
+    return len(tasks)
+
+
 def run_locally(
     builder: Builder, compiled: bool, workers: int | None, tasks: Sequence[Task]
 ) -> Finished:
+    if workers is None and not compiled:
+        tasks = tasks[(yield from _while_quick(builder, tasks)) :]
     count = min(workers or core_count(), len(tasks))
     # The workers of a multiprocessing.Pool may not start processes.
     if count <= 1 or (multiprocessing.current_process().daemon and not compiled):

@@ -8,10 +8,12 @@ import sys
 import time
 from pathlib import Path
 
+import loky
 import psutil
 import pytest
 
 import basicgym_cli as bg
+from basicgym_cli.execution import local
 from support import COMMAND, run, started, write_config
 
 CODE = """
@@ -113,3 +115,16 @@ def test_ctrl_c_during_an_import_shows_no_traceback(module):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     assert (result.returncode, result.stderr.partition(";")[0].strip()) == (130, "interrupted")
+
+
+def test_a_small_job_starts_no_process_unless_asked(monkeypatch):
+    def refuse(*arguments, **options):
+        raise AssertionError("a pool was started")
+
+    monkeypatch.setattr(loky, "ProcessPoolExecutor", refuse)
+    monkeypatch.setattr(local, "_START_SECONDS", 1e9)  # so that the clock decides nothing
+    monkeypatch.setattr(local, "_START_SECONDS_WITH_TORCH", 1e9)
+    config = {"env": "Blackjack-v1", "truth": {"episodes": 200}}
+    assert bg.value(config).value == bg.value(config, workers=1).value
+    with pytest.raises(AssertionError, match="a pool was started"):
+        bg.value(config, workers=2)
