@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from basicgym_cli.core.errors import UsageError
+from basicgym_cli.core.errors import UsageError, UserCodeError
 from basicgym_cli.core.spaces import NULL, Field
 from basicgym_cli.core.types import Rows
 from basicgym_cli.dataset.added import AddedColumns
 from basicgym_cli.dataset.models import Coverage
 from basicgym_cli.dataset.reader import Reader
+from basicgym_cli.planning.checks.examine import Examiner
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.planning.targets import (
     UNSEEN_ACTIONS,
@@ -24,6 +25,7 @@ from basicgym_cli.rollout.retrace import retrace
 from basicgym_cli.workflows.rebuild import Rebuilt
 from basicgym_cli.workflows.stand_ins import DescribedPolicyParams
 
+_CHECKED_EPISODES = 64
 _UNKNOWN = (
     "that cannot be ruled out: the behaviour never takes some actions, and cannot be run again to "
     "tell which (pass its config with --config, or --allow-uncovered)"
@@ -73,10 +75,23 @@ def _needs_hidden(setup: Setup) -> bool:
     return is_asked or any(map(sees_hidden, setup.targets.values()))
 
 
+def _refuse_unsound(dataset: Reader, rebuilt: Rebuilt, setup: Setup) -> None:
+    """Where there is an env, the targets are checked in it, before their true values are taken."""
+    source = rebuilt.rebuilder.source
+    if source and source.variants[0].config.unchecked:
+        return
+    rows = next(_logged_rows(dataset.select(slice(_CHECKED_EPISODES))))
+    for finding in Examiner(rebuilt.rebuilder.builder).target_findings(setup, rows):
+        if finding.kind == "unsound":
+            raise UserCodeError(f"the estimates would be wrong: {finding.message}")
+
+
 def scored(
     dataset: Reader, rebuilt: Rebuilt, setup: Setup, fields: Sequence[Field]
 ) -> tuple[AddedColumns, dict[str, Coverage]]:
     """`fields` are those of the setup's targets."""
+    if dataset.metadata.is_imported:
+        _refuse_unsound(dataset, rebuilt, setup)
     is_behavior_known = not isinstance(setup.config.behavior, DescribedPolicyParams)
     reasons = {name: uncovered_by_design(setup, target) for name, target in setup.targets.items()}
     if dataset.metadata.families["behavior"].support == "some" and not is_behavior_known:

@@ -29,6 +29,10 @@ def greedy(name, module="careless"):
     return {"type": "greedy", "base": python(name, module)}
 
 
+def mixed(member):
+    return {"type": "mixture", "of": {"other": "uniform", "own": member}}
+
+
 FIXED, KEPT = "fixed number", "state is kept from one episode"
 CARELESS = [
     (env("OwnResetSeed"), f"OwnResetSeed.*{FIXED}.*same start"),
@@ -72,6 +76,7 @@ CARELESS = [
     (acting(greedy("Smoothed")), "Smoothed, the policy behavior has a memory.*per_episode: true"),
     (acting(python("Decaying")), "has a memory"),
     (acting(python("WarmUp")), "has a memory"),
+    (acting(mixed(python("WarmUp"))), "has a memory.*per_episode: true"),
     (acting(greedy("Integrator"), "Pendulum-v1"), "has a memory"),
     (acting(python("samples_itself")), "not deterministic.*pscore"),
     (acting(python("moody", "policies")), "not deterministic.*pscore"),
@@ -110,6 +115,7 @@ RANDOM_STARTS = [
         part("RareJumps", module="odd"),
         part("Network", "RewardFunction", "odd"),
         acting(python("Memoised", "odd")),
+        acting(mixed(python("Memoised", "odd"))),
         acting(python("stable_softmax", "odd")),
         acting(greedy("jitter", "odd"), "Pendulum-v1"),
     ],
@@ -220,3 +226,12 @@ def test_code_that_differs_between_processes_is_refused(make, tmp_path, monkeypa
     with pytest.raises(bg.UserCodeError, match=r"another process.*reward"):
         make(**env("HashedPay"), workers=2, output={"rows_per_file": 50})
     assert not list(tmp_path.glob("dataset*"))
+
+
+def test_a_target_is_checked_on_real_logs_too(make):
+    logs = bg.from_pandas(make("CartPole-v1", episodes=20).to_pandas(), "logs", n_actions=2)
+    for name, message in (("Decaying", "has a memory"), ("first_row_only", "alone")):
+        with pytest.raises(bg.UserCodeError, match=message):
+            bg.evaluate(logs, ["pdis"], targets={"t": python(name)})
+    sound = bg.evaluate(logs, ["pdis"], targets={"t": python("Memoised", "odd")})
+    assert np.isfinite(sound["estimate"]).all()

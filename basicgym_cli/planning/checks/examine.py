@@ -17,7 +17,7 @@ from basicgym_cli.core.types import Rows, joined
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.checks.batches import Recorder, batch_findings
 from basicgym_cli.planning.checks.instances import Rebuild, instance_findings
-from basicgym_cli.planning.checks.policies import policy_findings
+from basicgym_cli.planning.checks.policies import policy_findings, roles
 from basicgym_cli.planning.checks.sampling import Episodes, sample
 from basicgym_cli.planning.checks.wording import changed_names
 from basicgym_cli.planning.setup import Builder, Setup, identity, world_identity
@@ -92,13 +92,23 @@ class Examiner:
                 self._known[world] = list(env_findings())
             yield from self._known[world]
         for name, params in {"behavior": config.behavior, **config.targets}.items():
-            if (policy := setup.policies[name]).user_objects():
-                question = world_identity(config), name, identity(params)
+            for role in roles(setup, name):
+                question = world_identity(config), role, identity(params)
                 if question not in self._known:
-                    rows = joined(logged().values())
-                    found = policy_findings(setup, name, rows, rebuild, twin(policy))
-                    self._known[question] = list(found)
+                    rows, again = joined(logged().values()), twin(setup.policies[name])
+                    self._known[question] = list(policy_findings(setup, role, rows, rebuild, again))
                 yield from self._known[question]
+
+    def target_findings(self, setup: Setup, rows: Rows) -> list[Finding]:
+        """What is wrong with the targets' code on logged episodes, where no env can be run."""
+        rebuild, twin = (partial(self._built_again, setup, again) for again in (True, False))
+        with running(setup):
+            return [
+                finding
+                for name in setup.targets
+                for role in roles(setup, name)
+                for finding in policy_findings(setup, role, rows, rebuild, twin)
+            ]
 
 
 def _shared(component: Component) -> dict[str, object]:

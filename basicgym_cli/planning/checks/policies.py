@@ -5,9 +5,11 @@ Its logged probabilities are true only if its answer follows from the observatio
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from basicgym_cli.core.contracts import Policy
 from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.types import Rows
 from basicgym_cli.numerics.arrays import Array
@@ -21,8 +23,27 @@ _ROWS, _ROWS_ALONE = 2048, 8
 _AGEING_ROWS, _AGEING_CALLS = 128, 1000
 
 
-def _answer(setup: Setup, name: str, rows: Rows, noise: int = 0) -> Array:
+class Role(NamedTuple):
+    """Where a policy stands in a setup: under a name, or as a member of the mixture there."""
+
+    name: str
+    member: int | None = None
+
+    def policy(self, setup: Setup) -> Policy:
+        whole = setup.policies[self.name]
+        return whole if self.member is None else cast(Policy, whole.parts[self.member])
+
+
+def roles(setup: Setup, name: str) -> list[Role]:
+    """Those that run the user's code. A mixture has a memory, which would hide its members'."""
     policy = setup.policies[name]
+    is_mixture = policy.family.members and policy is setup.on_logged(name)
+    every = [Role(name, i) for i in range(len(policy.parts))] if is_mixture else [Role(name)]
+    return [role for role in every if role.policy(setup).user_objects()]
+
+
+def _answer(setup: Setup, role: Role, rows: Rows, noise: int = 0) -> Array:
+    policy = role.policy(setup)
     scored = score(policy, setup.env.spec, rows, setup.config.seed ^ noise)
     return np.concatenate([scored[key] for key in policy.family.parameters])
 
@@ -48,12 +69,12 @@ def _groups(rows: Rows, markov: bool) -> list[Array]:
 
 
 def policy_findings(
-    setup: Setup, name: str, rows: Rows, rebuild: Rebuild, twin: Rebuild
+    setup: Setup, role: Role, rows: Rows, rebuild: Rebuild, twin: Rebuild
 ) -> Iterator[Finding]:
     """`rows` are whole episodes of the behaviour. `twin` builds without importing again."""
-    policy = setup.policies[name]
+    policy = role.policy(setup)
     who, family, count = (
-        f"with {code_name(policy)}, the policy {name}",
+        f"with {code_name(policy)}, the policy {role.name}",
         policy.family,
         len(rows["step"]),
     )
@@ -65,25 +86,25 @@ def policy_findings(
     def state() -> dict[str, object]:
         return snapshot([found.instance for found in policy.user_objects()])
 
-    first, before = _answer(setup, name, rows), state()
-    reordered, again = _answer(setup, name, _subset(rows, backwards)), _answer(setup, name, rows)
+    first, before = _answer(setup, role, rows), state()
+    reordered, again = _answer(setup, role, _subset(rows, backwards)), _answer(setup, role, rows)
     repeats = _same(first, again)
     if repeats and family.markov and changed_names(before, state()):
         # A counter is harmless unless it reaches the answers, which it may do only late.
         few = _subset(rows, np.arange(0, first.shape[1], first.shape[1] // _AGEING_ROWS + 1))
-        young = _answer(setup, name, few)
-        repeats = all(_same(young, _answer(setup, name, few)) for _ in range(_AGEING_CALLS))
+        young = _answer(setup, role, few)
+        repeats = all(_same(young, _answer(setup, role, few)) for _ in range(_AGEING_CALLS))
     if not repeats:
         with rebuild() as one, rebuild() as other:
-            is_memory = _same(_answer(one, name, rows), _answer(other, name, rows))
+            is_memory = _same(_answer(one, role, rows), _answer(other, role, rows))
         yield _memory(who, family.markov) if is_memory else _entropy(who, family.has_pscore)
         return
-    if not _same(first, _answer(setup, name, rows, noise=1)):
-        yield from _draws(setup, name, who, rows)
+    if not _same(first, _answer(setup, role, rows, noise=1)):
+        yield from _draws(setup, role, who, rows)
         return
     some = groups[:: max(1, len(groups) // _ROWS_ALONE)]
     if not _close(first[:, backwards], reordered) or not all(
-        _close(first[:, group], _answer(setup, name, _subset(rows, group))) for group in some
+        _close(first[:, group], _answer(setup, role, _subset(rows, group))) for group in some
     ):
         yield Finding.unsound(
             f"{who} answers differently for an observation alone, or at another place in the "
@@ -92,10 +113,10 @@ def policy_findings(
         )
         return
     with twin() as built:
-        if _same(first, _answer(built, name, rows, noise=2)):
+        if _same(first, _answer(built, role, rows, noise=2)):
             return
     with rebuild() as one, rebuild() as other:
-        is_memory = _same(_answer(one, name, rows), _answer(other, name, rows))
+        is_memory = _same(_answer(one, role, rows), _answer(other, role, rows))
     yield (
         _memory(who, family.markov)
         if is_memory
@@ -133,14 +154,14 @@ def _entropy(who: str, has_pscore: bool) -> Finding:
     )
 
 
-def _draws(setup: Setup, name: str, who: str, rows: Rows) -> Iterator[Finding]:
+def _draws(setup: Setup, role: Role, who: str, rows: Rows) -> Iterator[Finding]:
     """It draws from a generator that we seed. That is sound only where no pscore is logged."""
-    family = setup.policies[name].family
+    family = role.policy(setup).family
     if family.has_pscore:
         yield _entropy(who, has_pscore=True)
     elif family.markov:
         copies = _subset(rows, np.zeros(_AGEING_ROWS, int))
-        answers = np.array([_answer(setup, name, copies, noise) for noise in range(_ROWS_ALONE)])
+        answers = np.array([_answer(setup, role, copies, noise) for noise in range(_ROWS_ALONE)])
         if not np.ptp(answers, axis=2).any() and np.ptp(answers, axis=0).any():
             yield Finding.unsound(
                 f"{who} gives a whole batch of episodes the same noise. Draw a value for each "
