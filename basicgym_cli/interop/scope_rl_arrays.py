@@ -74,10 +74,12 @@ def _with_mean(quantiles: Array, mean: float) -> Array:
 def true_returns(truth: TrueValue, logged_returns: Array) -> Array:
     """Equally likely returns, with the true quantiles and exactly the true mean."""
     points = _with_mean(np.array(truth.quantiles or [truth.value]), truth.value)
-    # The logged returns are its default bin edges, so a last bit could put a return outside.
+    # The logged returns are its default bin edges, and a bin counts as its upper edge. So a return
+    # on an edge goes just below it; but nothing may lie below the lowest.
     edges = np.unique(logged_returns)
     margin = 1e-11 * np.abs(edges).max()
     near = edges[np.minimum(edges.searchsorted(points - margin), len(edges) - 1)]
-    returns = np.where(abs(near - points) <= margin, near, points).view(_TrueReturns)
+    below = np.maximum(np.nextafter(near, -np.inf), edges[0])
+    returns = np.where(abs(near - points) <= margin, below, points).view(_TrueReturns)
     returns.value = truth.value
     return returns

@@ -114,6 +114,16 @@ def test_on_policy_is_the_true_distribution(make):
     )
 
 
+def test_its_default_bins_keep_each_true_return_in_place(make):
+    logged, inputs = make("Graph-v0", targets={"t": LEANING}).to_scope_rl()
+    ope = CumulativeDistributionOPE(logged, built(discrete, DISTRIBUTIONAL[1:]))
+    assert list(ope.obtain_reward_scale()) == [-4, -2, 0, 2, 4]
+    found = ope.estimate_cumulative_distribution_function(inputs)["t"]["on_policy"]
+    # Three choices each pay +1 with 0.73 and else -1, and the last of them pays twice.
+    exact = [0.27 * (1 - 0.73**2), 0.27 + 0.73 * 0.27**2, 1 - 0.73**3, 1]
+    assert found[1:] == pytest.approx(exact, abs=0.02)
+
+
 def test_its_relative_error_is_against_the_true_mean(make):
     logged, inputs = make("Graph-v0", targets={"t": LEANING}).to_scope_rl()
     ope = OffPolicyEvaluation(logged, built(discrete, BASIC))
