@@ -1,7 +1,7 @@
 """The Python interface."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from typing import TYPE_CHECKING, Any, overload
 
 from basicgym_cli.core.errors import UsageError, nearest
@@ -33,11 +33,11 @@ def _source(config: ConfigLike | None, overrides: Overrides = ()) -> "ConfigSour
     from basicgym_cli.config.source import ConfigSource
 
     if overrides and config is None:
-        raise UsageError("`set` changes a config, so it goes with `config`")
+        raise UsageError("--set goes with --config")
     return None if config is None else ConfigSource(config, overrides, optional=("episodes", "env"))
 
 
-def _executor(workers: int | None) -> "Executor":
+def executor_for(workers: int | None) -> "Executor":
     from basicgym_cli.execution.executor import Executor
 
     return Executor(workers, None, VisibleProgress())
@@ -71,7 +71,7 @@ class Dataset(Convertible):
         """
         from basicgym_cli.workflows.late_targets import with_targets
 
-        return with_targets([self], targets, _source(config), _executor(workers))[0][0]
+        return with_targets([self], targets, _source(config), executor_for(workers))[0][0]
 
     def policy(self, name: str, config: ConfigLike | None = None) -> "DatasetPolicy":
         """A target or the "behavior", with `probs`, `sample` and `log_prob` at any observations.
@@ -211,9 +211,13 @@ def load_any(path: Address | Location) -> Dataset | Suite:
     return Suite(location) if is_suite(location) else Dataset(location)
 
 
-def datasets_of(data: "Address | Dataset | Sequence[Dataset]") -> list[Dataset]:
+def datasets_of(data: "Address | Dataset | Sequence[Address | Dataset | Suite]") -> list[Dataset]:
     found = load_any(data) if isinstance(data, str | os.PathLike) else data
-    return [found] if isinstance(found, Dataset) else list(found)
+    if isinstance(found, Dataset):
+        return [found]
+    if not isinstance(found, Sequence | Iterator | ValuesView):
+        raise UsageError(f"expected datasets, suites or their paths, not {type(found).__name__}")
+    return [dataset for one in found for dataset in datasets_of(one)]
 
 
 def request_for(
@@ -221,18 +225,18 @@ def request_for(
     targets: Mapping[str, Any] | Sequence[str] | None,
     config: ConfigLike | None,
     overrides: Overrides,
-    workers: int | None,
+    executor: "Executor",
     options: dict[str, Any],
 ) -> "Request":
-    from basicgym_cli.ope.estimation import Options
     from basicgym_cli.ope.evaluation import Request
+    from basicgym_cli.ope.sources import Options
 
     source = _source(config, overrides)
-    return Request(estimators, Options(**options), targets, source, _executor(workers))
+    return Request(estimators, Options(**options), targets, source, executor)
 
 
 def evaluate(
-    data: "Address | Dataset | Sequence[Dataset]",
+    data: "Address | Dataset | Sequence[Address | Dataset | Suite]",
     estimators: Sequence[Any] | Mapping[str, Any] | None = None,
     *,
     targets: Mapping[str, Any] | Sequence[str] | None = None,
@@ -244,6 +248,8 @@ def evaluate(
     workers: int | None = None,
 ) -> "pd.DataFrame":
     """Estimate the targets' values from the logs, and set the true values beside them.
+
+    `data` is a dataset, a suite, the path of either, or a list of those.
 
     The DataFrame has a row per dataset, target and estimator. Its `attrs` hold `metrics`,
     `target_metrics` and `notes`.
@@ -262,7 +268,7 @@ def evaluate(
     from basicgym_cli.ope.frames import estimates_frame
 
     options = {"pscore": pscore, "allow_uncovered": allow_uncovered, "intervals": intervals}
-    request = request_for(estimators, targets, config, set, workers, options)
+    request = request_for(estimators, targets, config, set, executor_for(workers), options)
     return estimates_frame(request.evaluate(request.cases(datasets_of(data))))
 
 
@@ -289,7 +295,7 @@ def value(
     from basicgym_cli.workflows.value import policy_value
 
     return policy_value(
-        ConfigSource(config, set, optional=("episodes",)), policy, _executor(workers)
+        ConfigSource(config, set, optional=("episodes",)), policy, executor_for(workers)
     )
 
 

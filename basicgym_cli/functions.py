@@ -5,7 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from basicgym_cli.api import Address, ConfigLike, Dataset, Overrides, Suite, load_any, request_for
+from basicgym_cli.api import (
+    Address,
+    ConfigLike,
+    Dataset,
+    Overrides,
+    Suite,
+    executor_for,
+    load_any,
+    request_for,
+)
 from basicgym_cli.core.addresses import local_path
 from basicgym_cli.core.errors import DatasetError, UsageError, UserCodeError, require
 from basicgym_cli.core.progress import VisibleProgress
@@ -152,7 +161,10 @@ def report(
 
     options = {"pscore": pscore, "allow_uncovered": allow_uncovered, "intervals": intervals}
     write_report(
-        opened, page, force, request_for(estimators, targets, config, set, workers, options)
+        opened,
+        page,
+        force,
+        request_for(estimators, targets, config, set, executor_for(workers), options),
     )
     return page
 

@@ -7,7 +7,6 @@ import typer
 from basicgym_cli.cli.options import AsJson, ConfigFile, DatasetPath, Force, Overrides, Workers
 from basicgym_cli.cli.terminal import TerminalProgress, show, show_json, table, tell
 from basicgym_cli.core.addresses import local_path
-from basicgym_cli.core.errors import UsageError
 from basicgym_cli.dataset import tables
 
 if TYPE_CHECKING:
@@ -81,16 +80,12 @@ def _request(
     allow_uncovered: bool,
     intervals: str,
 ) -> "Request":
-    from basicgym_cli.config.source import ConfigSource
+    from basicgym_cli.api import request_for
     from basicgym_cli.execution.executor import Executor
-    from basicgym_cli.ope.estimation import Options
-    from basicgym_cli.ope.evaluation import Request
 
-    if overrides and not config:
-        raise UsageError("--set goes with --config")
-    source = ConfigSource(config, overrides or (), optional=("episodes", "env")) if config else None
-    options = Options(pscore=pscore, allow_uncovered=allow_uncovered, intervals=intervals)
-    return Request(estimators, options, None, source, Executor(workers, None, TerminalProgress()))
+    options = {"pscore": pscore, "allow_uncovered": allow_uncovered, "intervals": intervals}
+    executor = Executor(workers, None, TerminalProgress())
+    return request_for(estimators, None, config, overrides or (), executor, options)
 
 
 def _csv_file(csv: str | None, force: bool) -> "OutputFile | None":

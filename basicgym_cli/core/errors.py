@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 import sysconfig
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -95,6 +95,13 @@ def nearest(word: object, choices: Iterable[str]) -> str:
     close = difflib.get_close_matches(str(word).lower()[:100], by_lower, n=1)
     guess = f"Did you mean {by_lower[close[0]]!r}? " if close else ""
     return f"{guess}Allowed: {', '.join(by_lower.values()) or 'nothing'}"
+
+
+def refuse_unknown(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Raise for the first of `names` that is not `known`. `kind` is a word such as "target"."""
+    for name in names:
+        if name not in known:
+            raise UsageError(f"there is no {kind} {name!r}. {nearest(name, known)}")
 
 
 def install_hint(extra: str) -> str:

@@ -14,6 +14,16 @@ Observation = tuple[Array, ...]
 Rows = dict[str, Array]
 
 
+def as_rows(arrays: dict[str, Array]) -> Rows:
+    """From a reader's arrays, which are shaped (row, ...). An observation always has components."""
+    return {
+        name: values.reshape(len(values), -1).T
+        if name.startswith("obs") or values.ndim > 1
+        else values
+        for name, values in arrays.items()
+    }
+
+
 def joined(parts: Iterable[Rows]) -> Rows:
     """One after the other."""
     first, *rest = parts

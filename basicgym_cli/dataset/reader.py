@@ -281,3 +281,8 @@ class Reader:
             cells = np.fromiter(field_array(field, table), object, len(table))
             frame.insert(table.column_names.index(field.name), field.name, cells)
         return frame
+
+
+def refuse_empty(*datasets: Reader) -> None:
+    if not all(dataset.n_episodes for dataset in datasets):
+        raise UsageError("the selection holds no episode")

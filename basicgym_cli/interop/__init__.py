@@ -1,1 +1,1 @@
-"""Handing datasets to d3rlpy, SCOPE-RL and Minari."""
+"""Datasets to d3rlpy, SCOPE-RL, Minari, torch and D4RL's arrays, and real logs from pandas."""

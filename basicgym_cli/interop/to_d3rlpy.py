@@ -15,8 +15,7 @@ from d3rlpy.dataset import (
 )
 
 from basicgym_cli.core import features
-from basicgym_cli.core.errors import UsageError
-from basicgym_cli.dataset.reader import Arrays, Reader
+from basicgym_cli.dataset.reader import Arrays, Reader, refuse_empty
 from basicgym_cli.numerics.arrays import Array
 
 _KEPT_EPISODES = 1 << 17  # making one takes longer than picking a transition from it
@@ -67,7 +66,7 @@ def _read(dataset: Reader) -> _Rows:
     return _Rows([c[:used] for c in columns], np.concatenate(lengths), np.concatenate(terminated))
 
 
-def one_or_list(inputs: list[Array]) -> Any:
+def _one_or_list(inputs: list[Array]) -> Any:
     """d3rlpy takes a list only for an observation of several parts."""
     return inputs[0] if len(inputs) == 1 else inputs
 
@@ -96,7 +95,7 @@ class _Episodes(Sequence[Any]):
             span = slice(self.starts[index], self.starts[index + 1])
             *inputs, actions, rewards = (column[span] for column in self._rows.columns)
             terminated = bool(self._rows.terminated[index])
-            episode = Episode(one_or_list(inputs), actions, rewards, terminated)
+            episode = Episode(_one_or_list(inputs), actions, rewards, terminated)
             if len(self._made) < _KEPT_EPISODES:
                 self._made[index] = episode
         return episode
@@ -165,10 +164,10 @@ class _FlatBuffer:
 
         *inputs, actions, rewards = self._rows.columns
         return TransitionMiniBatch(
-            observations=one_or_list(list(map(now, inputs))),
+            observations=_one_or_list(list(map(now, inputs))),
             actions=now(actions),
             rewards=now(rewards),
-            next_observations=one_or_list(list(map(following, inputs))),
+            next_observations=_one_or_list(list(map(following, inputs))),
             next_actions=following(actions),
             terminals=is_terminal.astype(np.float32)[:, None],
             intervals=np.ones((len(row), 1), np.float32),
@@ -203,8 +202,7 @@ class _Slicer:
 
 
 def replay_buffer(dataset: Reader, transition_picker: Any, trajectory_slicer: Any) -> Any:
-    if not dataset.n_episodes:
-        raise UsageError("the selection holds no episode")
+    refuse_empty(dataset)
     buffer = _FlatBuffer(_read(dataset))
     first, kinds = buffer.episodes[0], d3rlpy.ActionSpace
     return _GatheringBuffer(

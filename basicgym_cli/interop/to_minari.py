@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from basicgym_cli.core.errors import UsageError, require
 from basicgym_cli.core.progress import Progress
-from basicgym_cli.core.spaces import leaves, nest
+from basicgym_cli.core.spaces import NULL, leaves, nest
 from basicgym_cli.dataset.columns import field_array
 from basicgym_cli.dataset.manifest import refuse_inside_dataset
 from basicgym_cli.dataset.reader import Reader
@@ -45,7 +45,7 @@ def _episodes(dataset: Reader, table: pa.Table) -> Iterator[Any]:
     arrays = {
         name: field_array(field, table)
         for name, field in dataset.fields.items()
-        if field.dtype != "null"
+        if field.dtype != NULL
     }
     obs = [
         (arrays.pop(field.name), arrays.pop(f"next_{field.name}")) for field in dataset.obs_fields
@@ -93,8 +93,9 @@ def _notes(dataset: Reader) -> Iterator[str]:
         yield f"{reason}, so recover_environment will not work"
     if dataset.metadata.references is None:
         yield "for get_normalized_score, generate the dataset with `references: true`"
-    if dataset.fields["pscore"].dtype == "null":
-        yield "the behaviour is deterministic, so there is no pscore to export"
+    if dataset.fields["pscore"].dtype == NULL:
+        cause = "unknown" if dataset.metadata.is_imported else "deterministic"
+        yield f"the behaviour is {cause}, so there is no pscore to export"
     else:
         yield (
             "Minari has no field for propensities: "

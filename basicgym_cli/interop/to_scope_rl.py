@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from basicgym_cli.core import features
-from basicgym_cli.core.errors import UsageError, nearest, require
+from basicgym_cli.core.errors import UsageError, refuse_unknown, require
 from basicgym_cli.core.spaces import NULL, Field
 from basicgym_cli.core.types import Json
-from basicgym_cli.dataset.reader import Reader
+from basicgym_cli.dataset.reader import Reader, refuse_empty
 from basicgym_cli.interop.scope_rl_arrays import KeepsFloats, probability_type, true_returns
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
@@ -48,9 +48,9 @@ def _chosen_targets(dataset: Reader, targets: Sequence[str] | None) -> list[str]
         raise UsageError(
             f"the behaviour is {cause}, so there is no pscore for SCOPE-RL to weigh by"
         )
-    for name in (names := list(metadata.targets if names is None else names)):
-        if name not in metadata.targets:
-            raise UsageError(f"there is no target {name!r}. {nearest(name, metadata.targets)}")
+    names = list(metadata.targets if names is None else names)
+    refuse_unknown("target", names, metadata.targets)
+    for name in names:
         family, coverage = metadata.families[name], metadata.coverage[name]
         if not dataset.actions.discrete and family.has_pscore:
             raise UsageError(
@@ -105,9 +105,8 @@ class _Conversion:
         self.position = np.arange(self.count).repeat(episodes.lengths) * steps + episodes.step
         self.scale = episodes.discount if options.discounted else np.ones(len(self.position))
         self.reward = self.padded(self.scale * episodes.reward)
-        (self.pscore,) = episodes.read(["pscore"])
         peak = 1 if self.actions.discrete else 1 / math.sqrt(2 * math.pi * options.bandwidth**2)
-        self.joint = self.padded(self.pscore / peak ** (self.actions.size - 1), peak)
+        self.joint = self.padded(episodes.pscore / peak ** (self.actions.size - 1), peak)
         self.probabilities = probability_type(self.joint, steps)
 
     def padded(self, values: Array, padding: Any = 0, dtype: type | None = None) -> Array:
@@ -151,7 +150,8 @@ class _Conversion:
         except UsageError:
             return [None, None]
         if self.actions.discrete:
-            ratios[0] = values.state_ratio * self.episodes.read([f"pscore_{name}"])[0] / self.pscore
+            (taking,) = self.episodes.read([f"pscore_{name}"])
+            ratios[0] = values.state_ratio * taking / self.episodes.pscore
         # An episode that has ended keeps its last weight, so that each step's mean stays 1.
         return [self.padded(own, own[self.episodes.last].repeat(self.steps)) for own in ratios]
 
@@ -184,6 +184,7 @@ class _Conversion:
 
 
 def _convert(dataset: Reader, options: Options, steps: int, label: Json) -> tuple[Json, Json]:
+    refuse_empty(dataset)
     names = _chosen_targets(dataset, options.targets)
     if not options.bandwidth > 0:
         raise UsageError("bandwidth must be above 0")

@@ -16,11 +16,9 @@ from basicgym_cli.ope.estimators.contract import Needs, Steps
 from basicgym_cli.ope.intervals import Estimate
 from basicgym_cli.ope.observations import is_table
 from basicgym_cli.ope.repeatable import repeatable
-from basicgym_cli.ope.sources import Options, Sources, why_no_weights
+from basicgym_cli.ope.sources import Options, Sources
 from basicgym_cli.ope.support import Evidence, supported
 from basicgym_cli.ope.weights import Tail
-
-__all__ = ["Findings", "Options", "estimate", "why_no_weights"]
 
 
 @dataclass

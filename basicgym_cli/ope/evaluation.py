@@ -9,18 +9,19 @@ from typing import Any, NamedTuple
 
 from basicgym_cli.config.source import ConfigSource
 from basicgym_cli.config.sweep import folder_names
-from basicgym_cli.core.errors import UsageError, UserCodeError, blaming, nearest
+from basicgym_cli.core.errors import UsageError, UserCodeError, blaming, nearest, refuse_unknown
 from basicgym_cli.core.progress import Progress
 from basicgym_cli.core.types import Json
 from basicgym_cli.core.wording import for_caller
 from basicgym_cli.dataset.models import json_hash
-from basicgym_cli.dataset.reader import Reader
+from basicgym_cli.dataset.reader import Reader, refuse_empty
 from basicgym_cli.execution.executor import Executor
-from basicgym_cli.ope.estimation import Options, estimate
+from basicgym_cli.ope.estimation import estimate
 from basicgym_cli.ope.estimators import NAMES
 from basicgym_cli.ope.intervals import Estimate
 from basicgym_cli.ope.metrics import comparable, metrics, scorable
 from basicgym_cli.ope.records import EstimateRow, MetricRow, grouped
+from basicgym_cli.ope.sources import Options
 from basicgym_cli.ope.user_view import user_view
 from basicgym_cli.usercode.loader import Loader, name_of
 from basicgym_cli.usercode.results import numbers
@@ -175,11 +176,9 @@ def _evaluate_all(
     if not any(case.targets for case in cases):
         raise UsageError(
             "there is nothing to evaluate: give `targets` in the config, and generate again or "
-            "pass it with --config; in Python, pass targets={name: policy}"
+            "pass it with --config. Python also takes targets={name: policy}"
         )
     datasets = [case.dataset for case in cases]
-    if not all(dataset.n_episodes for dataset in datasets):
-        raise UsageError("the selection holds no episode")
     estimates, notes = list[EstimateRow](), dict[str, list[str]]()
     names = _numbered(dataset.location.name for dataset in datasets)
     with progress.stage(sum(dataset.most_rows for dataset in datasets)) as advance:
@@ -217,6 +216,7 @@ class Request:
 
     def cases(self, datasets: Sequence[Reader]) -> list[Case]:
         """Each dataset with its targets. New ones are scored and given their true values here."""
+        refuse_empty(*datasets)
         if self._late is None and self._source is None:
             cases = [Case(dataset, dataset.metadata.targets) for dataset in datasets]
         else:
@@ -225,9 +225,7 @@ class Request:
         if self._names is None:
             return cases
         known = dict.fromkeys(name for case in cases for name in case.dataset.metadata.targets)
-        for name in self._names:
-            if name not in known:
-                raise UsageError(f"there is no target {name!r}. {nearest(name, known)}")
+        refuse_unknown("target", self._names, known)
         return [
             Case(dataset, [name for name in self._names if name in dataset.metadata.targets])
             for dataset, _ in cases

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from basicgym_cli.core.errors import UsageError, nearest
+from basicgym_cli.core.errors import UsageError, refuse_unknown
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.estimators.contract import Needs, Steps
@@ -72,9 +72,6 @@ class Fitted:
 
 def fitted(dataset: Reader, targets: Sequence[str]) -> dict[str, Fitted]:
     """By target. The targets share what can be fitted once."""
-    known = dataset.metadata.targets
-    for target in targets:
-        if target not in known:
-            raise UsageError(f"there is no target {target!r}. {nearest(target, known)}")
+    refuse_unknown("target", targets, dataset.metadata.targets)
     sources = Sources(dataset, Options())
     return {target: Fitted(sources, target) for target in targets}

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.ope.estimation import why_no_weights
 from basicgym_cli.ope.metrics import Z_95
 from basicgym_cli.ope.records import EstimateRow, grouped
+from basicgym_cli.ope.sources import why_no_weights
 from basicgym_cli.reports.drawing import BLUE, RED, Picture, label, new_figure, picture
 
 _MOST_STEPS = 60

@@ -13,7 +13,7 @@ from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.distribution import Family
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.spaces import Field, describe, row_bytes
-from basicgym_cli.core.types import Rows
+from basicgym_cli.core.types import Rows, as_rows
 from basicgym_cli.core.versions import DATA_VERSION, FORMAT_VERSION
 from basicgym_cli.dataset import integrity
 from basicgym_cli.dataset.checked_file import checksums
@@ -60,8 +60,7 @@ class Logs:
 
     def rows(self, start: int = 0, stop: int | None = None) -> Rows:
         """In the engine's layout."""
-        parts = {name: values[start:stop] for name, values in self.arrays.items()}
-        return {n: x.reshape(len(x), -1).T if x.ndim > 1 else x for n, x in parts.items()}
+        return as_rows({name: values[start:stop] for name, values in self.arrays.items()})
 
     @property
     def is_tabular(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from basicgym_cli.core.errors import UsageError, UserCodeError
 from basicgym_cli.core.spaces import NULL, Field
-from basicgym_cli.core.types import Rows
+from basicgym_cli.core.types import Rows, as_rows
 from basicgym_cli.dataset.added import AddedColumns
 from basicgym_cli.dataset.models import Coverage
 from basicgym_cli.dataset.reader import Reader
@@ -36,14 +36,7 @@ def _logged_rows(dataset: Reader) -> Iterator[Rows]:
     """Batches of whole episodes, in the engine's layout, with all that a policy can see."""
     names = ["episode", "step", *(field.name for field in dataset.obs_fields), "action", "reward"]
     stored = {name for name, field in dataset.fields.items() if field.dtype != NULL}
-    for batch in dataset.batches([*names, *stored & {"pscore", "mask"}]):
-        count = len(batch["step"])
-        yield {
-            name: values.reshape(count, -1).T
-            if name.startswith("obs") or values.ndim > 1
-            else values
-            for name, values in batch.items()
-        }
+    return map(as_rows, dataset.batches([*names, *stored & {"pscore", "mask"}]))
 
 
 def _retraced(rows: Rows, setup: Setup) -> Rows:

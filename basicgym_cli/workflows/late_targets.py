@@ -12,7 +12,7 @@ from basicgym_cli.config.masking import Mask
 from basicgym_cli.config.source import ConfigSource, parse_targets
 from basicgym_cli.core.errors import ConfigError, UsageError
 from basicgym_cli.dataset.models import Column, Manifest
-from basicgym_cli.dataset.reader import Reader
+from basicgym_cli.dataset.reader import Reader, refuse_empty
 from basicgym_cli.execution.executor import Executor
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.policies.params import PolicyParams
@@ -150,8 +150,7 @@ def with_targets(
 ) -> list[tuple[R, list[str]]]:
     """Each dataset with these targets, or else with its config's, and their names."""
     given, mask = (None, Mask()) if targets is None else parse_targets(targets)
-    if not all(dataset.n_episodes for dataset in datasets):
-        raise UsageError("the selection holds no episode")
+    refuse_empty(*datasets)
     with mask.on_errors(), using(source):
         rebuilder = Rebuilder(source)
         known = [None if source else dataset.attached for dataset in datasets]

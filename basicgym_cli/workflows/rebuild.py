@@ -14,7 +14,7 @@ import numpy as np
 from basicgym_cli.config.model import Config
 from basicgym_cli.config.public import HIDDEN, as_json, with_references
 from basicgym_cli.config.source import NO_ENV, ConfigSource, Variant
-from basicgym_cli.core.errors import UsageError, nearest
+from basicgym_cli.core.errors import UsageError, refuse_unknown
 from basicgym_cli.core.types import Json, Rows, joined
 from basicgym_cli.core.versions import DATA_VERSION
 from basicgym_cli.dataset.reader import Reader
@@ -96,7 +96,7 @@ class Rebuilt:
         if rebuilder.source:
             self._take_settings((self.variant or rebuilder.source.variants[0]).config)
         if self.variant:
-            self._check_env()
+            self._check_env(self.variant)
 
     def _take_settings(self, config: Config) -> None:
         gamma, location = self.dataset.metadata.gamma, self.dataset.location
@@ -161,16 +161,14 @@ class Rebuilt:
         sources = Sources(self.rebuilder.folder, setup.dependencies, setup.opened)
         return sources.changed_since(self.dataset.manifest, setup.dependencies)
 
-    def _check_env(self) -> None:
+    def _check_env(self, variant: Variant) -> None:
         setup, horizon = self.setup(), self.dataset.metadata.horizon
         if changed := self._changed_files(setup):
             raise _not_its_config(self.dataset, changed[0])
         if (now := setup.env.spec.horizon) != horizon:
             raise _not_its_config(self.dataset, f"the time limit was {horizon}, now {now}")
         behavior, metadata = self.policy("behavior"), self.dataset.metadata
-        is_opaque = self.variant and is_partly_unseen(
-            self.rebuilder.public(self.variant.config, self.variant)["env"]
-        )
+        is_opaque = is_partly_unseen(self.rebuilder.public(variant.config, variant)["env"])
         is_repeatable = metadata.data_version == DATA_VERSION and not metadata.findings
         if behavior and (is_repeatable or is_opaque):
             self._replay(self.setup(behavior))
@@ -263,8 +261,7 @@ class Rebuilt:
     def policy(self, name: str) -> PolicyParams | None:
         """The behaviour or a target as it was stored. None if it cannot be had."""
         stored = _policies(self._stored)
-        if name not in stored:
-            raise UsageError(f"there is no target {name!r}. {nearest(name, stored)}")
+        refuse_unknown("target", [name], stored)
         if self.variant:
             config = self.variant.config
             given = _policies(self.rebuilder.public(config, self.variant)).get(name)

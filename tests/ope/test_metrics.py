@@ -119,3 +119,14 @@ def test_a_users_estimator_is_scored_beside_ours(make):
     assert any("unsure is left out" in note for note in found.attrs["notes"])
     with pytest.raises(bg.UserCodeError, match=r"not \(estimate, low, high\)"):
         bg.evaluate(dataset, ["pdis", lambda dataset, target: (2, 3, 1)])
+
+
+def test_evaluate_takes_a_list_of_paths_and_names_what_it_cannot_take(make):
+    datasets = [make("Graph-v0", targets={"t": "uniform"}, gamma=gamma) for gamma in (1, 0.5)]
+    by_path = bg.evaluate([dataset.path for dataset in datasets], "pdis")
+    assert by_path.equals(bg.evaluate(datasets, "pdis")) and by_path["setting"].nunique() == 2
+    with pytest.raises(bg.UsageError, match="not DataFrame"):
+        bg.evaluate(datasets[0].to_pandas())
+    for use in (bg.evaluate, bg.Dataset.to_scope_rl, bg.Dataset.with_targets):
+        with pytest.raises(bg.UsageError, match="holds no episode"):
+            use(datasets[0].select([]))
