@@ -20,7 +20,7 @@ def _converter(method):
 
 def _export(bench, n):
     logs = bench.stored(f"few-{n}", OPE | {"episodes": 300 * n})
-    return bench.command("export", logs, "--to", "minari", "-o", bench.empty())
+    return bench.command("export", logs, "--to", "minari", "-o", bench.empty() / "logs-v0")
 
 
 def _sepsis(bench, n):

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from basicgym_cli.core.spaces import row_bytes
 from basicgym_cli.core.types import Rows, joined
-from basicgym_cli.dataset import info
+from basicgym_cli.dataset import info, page_cache
 from basicgym_cli.dataset.checked_file import checksums
 from basicgym_cli.dataset.columns import flat_columns
 from basicgym_cli.dataset.store import Location
@@ -23,6 +23,8 @@ from basicgym_cli.planning.tally import Tally
 from basicgym_cli.planning.targets import add_targets
 from basicgym_cli.planning.task import Receipt, Task, rolled
 from basicgym_cli.rollout.tape import Tape
+
+_CACHED_BYTES = 2 << 30  # a smaller dataset stays in the file cache, for its first reader
 
 
 def _taken_info(rows: Rows) -> pa.Table:
@@ -134,6 +136,9 @@ class Shard(Task):
             checksum, blocks = checksums(draft)
             stored = {"bytes": draft.stat().st_size, "checksum": checksum, "blocks": blocks}
             self.file.take(draft)
+            raw_bytes = setup.config.episodes * self.layout.length * row_bytes(setup.fields)
+            if self.file.is_local and raw_bytes > _CACHED_BYTES:
+                page_cache.recycle(self.file.path)
         finally:
             draft.unlink(missing_ok=True)
         return receipt.model_copy(update=stored)
