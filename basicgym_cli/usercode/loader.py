@@ -138,11 +138,20 @@ class Loader:
         return found
 
 
+def _forget(name: str) -> None:
+    module = sys.modules.pop(name)
+    package, _, last = name.rpartition(".")
+    # `from package import last` looks here first, and a folder with no __init__.py stays loaded.
+    held = getattr(sys.modules.get(package), "__dict__", {})
+    if held.get(last) is module:
+        del held[last]
+
+
 def forget_imports() -> None:
     """Have the user's modules run again, since they may hold what they once read or counted."""
     for name in _imported:
         if str(getattr(sys.modules.get(name), "__file__", "")).endswith(".py"):
-            del sys.modules[name]
+            _forget(name)
 
 
 def _import(text: str, path: Path | None, folder: Path, dependencies: Dependencies) -> Any:
@@ -151,7 +160,7 @@ def _import(text: str, path: Path | None, folder: Path, dependencies: Dependenci
         loaded = getattr(sys.modules.get(name), "__file__", None)
         # Python would reuse a module that was edited since, or a namesake from another folder.
         if loaded and (_imported.get(name) != stamp or Path(loaded) != file):
-            del sys.modules[name]
+            _forget(name)
         if name not in sys.modules:
             # Bytecode is stamped in whole seconds, and would hide a quick edit.
             cached = Path(importlib.util.cache_from_source(str(file)))
