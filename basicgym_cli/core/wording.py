@@ -21,7 +21,7 @@ _KEYWORDS = {
     "-o": "out=",
 }
 _OPTION = re.compile(rf"(?<![^\s(`])({'|'.join(_KEYWORDS)})(?![^\s`.,;:)])")
-_OVERRIDE = re.compile(r"(?<!\S)--set ([\w.-]+)(?:=(\S+)|(?=:))")
+_OVERRIDE = re.compile(r"(?<!\S)--set ([\w.-]+)(?:=(\S+)|(?=:| is ))")
 _COMMAND = re.compile(r"`basicgym (\w+)(?: ([^`\s]+))?`")
 _is_the_command = False
 

@@ -207,7 +207,7 @@ def valid_or_refused(*arguments, **options):
     try:
         assert len(digest(*arguments, **options)) == 32
     except bg.UsageError as error:
-        assert re.search(r"my config\.yaml|--set", str(error))
+        assert re.search(r"my config\.yaml|\bset[=\[]", str(error))
         return False
     return True
 
