@@ -1,7 +1,7 @@
 """The commands as Python functions. One raises where its command would exit with an error."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -156,9 +156,8 @@ def report(
     `out` is `<dataset name>.html` by default, and only `force` replaces a file that is no report.
     The other options are those of `evaluate`.
     """
+    write_report = report_writer()
     page = report_path(opened := _opened(data), out)
-    from basicgym_cli.reports.page import write_report
-
     options = {"pscore": pscore, "allow_uncovered": allow_uncovered, "intervals": intervals}
     write_report(
         opened,
@@ -169,10 +168,15 @@ def report(
     return page
 
 
-def report_path(data: Dataset | Suite, out: Address | None) -> Path:
-    """Where the page goes, once it is known that one can be drawn."""
+def report_writer() -> Callable[..., Any]:
     for module in ("matplotlib", "jinja2"):
         require(module, "report")
+    from basicgym_cli.reports.page import write_report
+
+    return write_report
+
+
+def report_path(data: Dataset | Suite, out: Address | None) -> Path:
     return local_path(out) if out else Path(f"{data.location.name}.html")
 
 
@@ -181,10 +185,11 @@ def export(data: Address | Dataset, out: Address, *, to: str = "minari") -> Path
 
     The name of `out` ends in a version, as in `~/.minari/datasets/cartpole-v0`.
     """
-    from basicgym_cli.interop.to_minari import export_to
+    from basicgym_cli.interop.to_minari import exporter
 
+    write = exporter(to)
     dataset = data if isinstance(data, Dataset) else Dataset(_location(data))
-    return export_to(to, dataset, local_path(out), VisibleProgress())
+    return write(dataset, local_path(out), VisibleProgress())
 
 
 def list() -> dict[str, dict[str, str]]:

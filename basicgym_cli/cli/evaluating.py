@@ -156,12 +156,11 @@ def report(
     Example: basicgym report datasets/racetrack -o racetrack.html
     """
     from basicgym_cli.api import load_any
-    from basicgym_cli.functions import report_path
+    from basicgym_cli.functions import report_path, report_writer
 
+    write_report = report_writer()
     data, file = load_any(path), _csv_file(csv, force)
     page = report_path(data, out)
-    from basicgym_cli.reports.page import write_report
-
     request = _request(estimators, config, overrides, workers, pscore, allow_uncovered, intervals)
     _write_csv(file, write_report(data, page, force, request))
     show(str(page))

@@ -73,6 +73,6 @@ def export(
     Example: basicgym export datasets/cartpole --to minari -o ~/.minari/datasets/cartpole-v0
     """
     from basicgym_cli.dataset.reader import Reader
-    from basicgym_cli.interop.to_minari import export_to
+    from basicgym_cli.interop.to_minari import exporter
 
-    show(str(export_to(to, Reader(path), local_path(out), TerminalProgress())))
+    show(str(exporter(to)(Reader(path), local_path(out), TerminalProgress())))

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -179,8 +179,8 @@ def export_minari(dataset: Reader, destination: Path, progress: Progress) -> Pat
     return destination
 
 
-def export_to(form: str, dataset: Reader, destination: Path, progress: Progress) -> Path:
+def exporter(form: str) -> Callable[[Reader, Path, Progress], Path]:
     if form.lower() != "minari":
         raise UsageError(f"cannot export to {form!r}. Allowed: minari")
     require("minari", "minari")
-    return export_minari(dataset, destination, progress)
+    return export_minari
