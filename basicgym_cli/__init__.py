@@ -15,20 +15,12 @@ from basicgym_cli.core.errors import (
 from basicgym_cli.core.versions import VERSION as __version__
 
 if TYPE_CHECKING:
-    from basicgym_cli.api import (
-        Dataset,
-        Suite,
-        evaluate,
-        from_pandas,
-        load,
-        load_suite,
-        metrics,
-        value,
-    )
+    from basicgym_cli.api import Dataset, Suite, from_pandas, load, load_suite
     from basicgym_cli.dataset.episodes import Episode
     from basicgym_cli.envs.basic.bases import BaseRewardFunction, BaseStateTransitionFunction
     from basicgym_cli.envs.gymnasium_api import BasicEnv
     from basicgym_cli.envs.simple import ArrayEnv, SimpleEnv
+    from basicgym_cli.evaluating import evaluate, metrics, value
     from basicgym_cli.functions import check, export, generate, init, lock, report, schema, verify
     from basicgym_cli.functions import inspect as inspect
     from basicgym_cli.functions import list as list
@@ -72,6 +64,7 @@ _MODULES = {
     "BasicEnv": "envs.gymnasium_api",
     "Episode": "dataset.episodes",
     "SimpleEnv": "envs.simple",
+    **dict.fromkeys(("evaluate", "metrics", "value"), "evaluating"),
     **dict.fromkeys(
         (
             "check",

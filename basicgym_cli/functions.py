@@ -13,12 +13,12 @@ from basicgym_cli.api import (
     Suite,
     executor_for,
     load_any,
-    request_for,
 )
 from basicgym_cli.core.addresses import local_path
 from basicgym_cli.core.errors import DatasetError, UsageError, UserCodeError, require
 from basicgym_cli.core.progress import VisibleProgress
 from basicgym_cli.dataset.store import Location
+from basicgym_cli.evaluating import request_for
 from basicgym_cli.workflows import verify as verifying
 
 if TYPE_CHECKING:

@@ -80,7 +80,7 @@ def _request(
     allow_uncovered: bool,
     intervals: str,
 ) -> "Request":
-    from basicgym_cli.api import request_for
+    from basicgym_cli.evaluating import request_for
     from basicgym_cli.execution.executor import Executor
 
     options = {"pscore": pscore, "allow_uncovered": allow_uncovered, "intervals": intervals}
