@@ -112,3 +112,8 @@ def _each_leaf(nested: Any, change: Callable[[Any], Any]) -> Any:
 
 def _as_lists(action: Any) -> Any:
     return _each_leaf(action, lambda values: values.tolist())
+
+
+def logged_action_space(actions: Actions) -> Space[Any]:
+    """A dataset numbers any discrete actions from 0."""
+    return spaces.Discrete(actions.size) if actions.discrete else actions.space

@@ -2,21 +2,15 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 
-from basicgym_cli.core.actions import Actions
+from basicgym_cli.core.actions import logged_action_space
 from basicgym_cli.core.contracts import BatchEnv
 from basicgym_cli.core.features import by_row
 from basicgym_cli.core.spaces import nest, parts_of
 from basicgym_cli.core.types import Observation
 from basicgym_cli.envs.adapters.one_episode import OneEpisode
 from basicgym_cli.numerics.noise import Noise
-
-
-def logged_action_space(actions: Actions) -> gymnasium.Space[Any]:
-    """A dataset numbers any discrete actions from 0."""
-    return gymnasium.spaces.Discrete(actions.size) if actions.discrete else actions.space
 
 
 class LoggedEnv(OneEpisode):

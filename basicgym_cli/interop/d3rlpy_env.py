@@ -7,11 +7,10 @@ import numpy as np
 from gymnasium import spaces
 
 from basicgym_cli.core import features
-from basicgym_cli.core.actions import Actions
+from basicgym_cli.core.actions import Actions, logged_action_space
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.spaces import observation_fields, parts_of
 from basicgym_cli.dataset.reader import Reader
-from basicgym_cli.envs.logged_env import logged_action_space
 from basicgym_cli.numerics.arrays import Array
 
 

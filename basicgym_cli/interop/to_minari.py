@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from basicgym_cli.core.actions import logged_action_space
 from basicgym_cli.core.errors import UsageError, require
 from basicgym_cli.core.progress import Progress
 from basicgym_cli.core.spaces import NULL, leaves, nest
@@ -19,7 +20,6 @@ from basicgym_cli.dataset.columns import field_array
 from basicgym_cli.dataset.manifest import refuse_inside_dataset
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.dataset.store import Location
-from basicgym_cli.envs.logged_env import logged_action_space
 from basicgym_cli.interop.minari_spec import env_spec, why_no_spec
 from basicgym_cli.numerics.arrays import Array
 
