@@ -74,9 +74,14 @@ def is_secret_name(name: object) -> bool:
     return bool(_SECRET_NAME.search(words)) and not _COUNT_NAME.match(words)
 
 
-def _is_secret_option(word: Any) -> bool:
-    """Such as --password, in a command line, where the next word is the secret."""
-    return isinstance(word, str) and word.startswith("-") and is_secret_name(word)
+def _labels_a_secret(group: list[Any] | dict[str, Any]) -> bool:
+    """Whether one item names another: [--password, x], [password, x] or {name: pin, value: x}."""
+    if isinstance(group, dict):
+        labels = list(group.values()) if {"value", "val"} & set(map(str.lower, group)) else []
+    else:
+        labels = [word for word in group if str(word).startswith("-")]
+        labels += group[:1] if len(group) == 2 else []
+    return any(isinstance(label, str) and is_secret_name(label) for label in labels)
 
 
 def _is_harmless(value: Any, name: object) -> bool:
@@ -126,13 +131,13 @@ class Redactor:
             return self._template(value, key)
         if names and any(map(is_secret_name, names)) and "${env:" not in str(value):
             return self._hide(value, key)
+        if names and isinstance(value, dict | list) and _labels_a_secret(value):
+            return self._hide(value, key)
         if isinstance(value, dict):
             if names is not None and not all(map(_PLAIN_KEY.fullmatch, value)):
                 return self._hide(value, key)
             return {name: self._public(item, (*key, name)) for name, item in value.items()}
         if isinstance(value, list):
-            if names and any(map(_is_secret_option, value)):
-                return self._hide(value, key)
             return [self._public(item, (*key, index)) for index, item in enumerate(value)]
         if names is None:
             return self._own_text(value, key) if isinstance(value, str) else value
