@@ -63,6 +63,12 @@ def _chosen_targets(dataset: Reader, targets: Sequence[str] | None) -> list[str]
             raise UsageError(
                 f"the behaviour does not cover the target {name!r}: {coverage.reason}. {advice}"
             )
+        if not family.markov:
+            warnings.warn(
+                f"the target {name!r} has memory, so a state does not decide what it does: "
+                "SCOPE-RL's direct method is biased for it. Use its weighted estimators",
+                stacklevel=5,
+            )
     return names
 
 

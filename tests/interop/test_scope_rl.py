@@ -124,3 +124,11 @@ def test_its_policy_selection_runs_on_a_suite(make):
     for found in rankings:
         assert found["estimated_ranking"] == ["top", "mid", "low"]
         assert list(found["true_ranking"]) == [0, 1, 2]
+
+
+def test_a_target_with_memory_gets_no_marginal_weights_and_a_warning(make):
+    target = {"type": "mixture", "of": {"a": EPSILON, "b": "uniform"}}
+    dataset = make("Graph-v0", targets={"t": target}, truth={"episodes": 10})
+    with pytest.warns(UserWarning, match="has memory.*direct method is biased"):
+        _, inputs = dataset.to_scope_rl()
+    assert inputs["t"]["state_marginal_importance_weight"] is None
