@@ -1,5 +1,6 @@
 import itertools
 import os
+import secrets
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 # Ray, the S3 client and Hugging Face must stay on this machine.
 os.environ.update(
     RAY_USAGE_STATS_ENABLED="0",
+    # Ray would keep its token under HOME, which some tests move, and cache it for the process.
+    RAY_AUTH_TOKEN=secrets.token_hex(32),
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="test",
