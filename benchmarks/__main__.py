@@ -67,7 +67,8 @@ def targets(bench, wanted, options):
         bound = f"≥ {number(least)}" if least else f"≤ {number(most)}"
         met = "yes" if least <= result <= most else "**no**"
         times = [seconds([one[name] for one in rounds]) if name else "" for name in (ours, theirs)]
-        row(work, measure.__name__.replace("cpu_", ""), number(result), bound, met, *times)
+        unit = measure.__name__.replace("cpu_", "").replace("_", " ")
+        row(work, unit, number(result), bound, met, *times)
         speeds += [(work, result, least)] if measure is speed and over_rounds is median else []
     if options.chart:
         chart.draw(speeds, options.chart)
