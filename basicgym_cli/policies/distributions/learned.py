@@ -11,13 +11,13 @@ import math
 import numpy as np
 
 from basicgym_cli.core.actions import Actions
-from basicgym_cli.core.distribution import Distribution, Draw, Family, Support
+from basicgym_cli.core.distribution import Draw, Family, Support
 from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import inlined, kernel
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.numerics.portable import clip, exp, log, normal_tail
-from basicgym_cli.policies.distributions.normal import Normal, exp_in_place
+from basicgym_cli.policies.distributions.normal import LogDensity, Normal
 
 _FLAT = 1e-4  # across a cell, a smaller change in the density is ignored
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
@@ -117,7 +117,7 @@ def learned_family(actions: Actions, squash: tuple[Array, Array] | None) -> Fami
     return Family("squashed_normal", support, ("center", "mean", "std"), bounds=bounds)
 
 
-class LearnedNormal(Distribution):
+class LearnedNormal(LogDensity):
     """`mean` and `std` are (dimension, lane). The env gets a sample clipped to its bounds."""
 
     def __init__(self, actions: Actions, mean: Array, std: Array) -> None:
@@ -137,11 +137,6 @@ class LearnedNormal(Distribution):
         logs, action = np.zeros(self.mean.shape[1]), np.array(action, np.float32, order="C")
         _log_density(self.mean, self.std, self.low, self.high, action, logs)
         return logs
-
-    def prob(self, action: Array) -> Array:
-        pscore = self.log_prob(action)
-        exp_in_place(pscore)
-        return pscore
 
     def moments(self) -> tuple[Array, Array]:
         return Normal(self.actions, self.mean, self.std).moments()

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from abc import abstractmethod
 
 import numpy as np
 
@@ -79,7 +80,19 @@ def _unbounded(shape: tuple[int, int]) -> tuple[Array, Array, Array]:
     return -endless, endless, masses
 
 
-class Normal(Distribution):
+class LogDensity(Distribution):
+    """Its pscore is the portable exponential of `log_prob`, which must give a new array."""
+
+    @abstractmethod
+    def log_prob(self, action: Array) -> Array: ...
+
+    def prob(self, action: Array) -> Array:
+        pscore = self.log_prob(action)
+        exp_in_place(pscore)
+        return pscore
+
+
+class Normal(LogDensity):
     """`center` lies within the bounds, and `sigma` has a number per dimension.
 
     A sample may leave the bounds; the env then gets it clipped.
@@ -102,11 +115,6 @@ class Normal(Distribution):
         logs = np.zeros(self.center.shape[1])
         _log_density(*self._shape, action, logs)
         return logs
-
-    def prob(self, action: Array) -> Array:
-        pscore = self.log_prob(action)
-        exp_in_place(pscore)
-        return pscore
 
     def parameters(self) -> dict[str, Array]:
         return {"center": self.center}
