@@ -79,7 +79,7 @@ def _labels_a_secret(group: list[Any] | dict[str, Any]) -> bool:
     if isinstance(group, dict):
         labels = list(group.values()) if {"value", "val"} & set(map(str.lower, group)) else []
     else:
-        labels = [word for word in group if str(word).startswith("-")]
+        labels = [word for word in group if isinstance(word, str) and word.startswith("-")]
         labels += group[:1] if len(group) == 2 else []
     return any(isinstance(label, str) and is_secret_name(label) for label in labels)
 
