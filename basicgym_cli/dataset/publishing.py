@@ -10,8 +10,6 @@ KEY comes from the plan, so runs of different configs never touch each other's f
 import os
 import re
 import shutil
-import signal
-import threading
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -21,6 +19,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from basicgym_cli.core.errors import BasicGymError, UsageError
+from basicgym_cli.core.signals import STOP_REQUESTS, holding_back
 from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.integrity import our_files
 from basicgym_cli.dataset.manifest import MANIFEST, SUITE
@@ -92,27 +91,6 @@ class Workspace(ABC):
 
     @abstractmethod
     def publish(self) -> None: ...
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C and requests to stop until the block is over."""
-    is_main = threading.current_thread() is threading.main_thread()
-    names = ("SIGINT", "SIGTERM", "SIGHUP") if is_main else ()
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    held: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda received, _: held.append(received))
-        for number in numbers
-        if signal.getsignal(number) is not None  # one that C code has set cannot be put back
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for number in dict.fromkeys(held):
-            signal.raise_signal(number)
 
 
 def _work_folders(root: Path) -> list[Path]:
@@ -187,14 +165,14 @@ class LocalWorkspace(Workspace):
             if hasattr(os, "chown"):
                 with suppress(OSError):
                     os.chown(self.data.path, -1, out.stat().st_gid)
-        with _uninterrupted():
+        with holding_back(*STOP_REQUESTS):
             if out.exists():
                 out.rename(self._old)
             os.rename(self.data.path, out)
             self._settle_old()
             shutil.rmtree(self._receipts.parent.path)
 
-    @_uninterrupted()
+    @holding_back(*STOP_REQUESTS)
     def _settle_old(self) -> None:
         """Put the old folder back if nothing has replaced it; else keep what is not ours of it."""
         out, old, note = Path(self.out.path), self._old, self.root / "replacing.json"

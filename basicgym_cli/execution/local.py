@@ -5,10 +5,11 @@ import os
 import sys
 import time
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import islice
+from queue import SimpleQueue
 
-from basicgym_cli.core.cores import core_count
+from basicgym_cli.core.cores import core_count, submit
 from basicgym_cli.core.errors import BasicGymError
 from basicgym_cli.execution import worker
 from basicgym_cli.planning.setup import Builder
@@ -28,26 +29,25 @@ def _start_method() -> str:
 
 
 def _as_finished(
-    submit: Callable[[Task], Future[Receipt]], tasks: Sequence[Task], ahead: int
+    pool: Executor, run: Callable[[Task], Receipt], tasks: Sequence[Task], ahead: int
 ) -> Finished:
     """After a failure, only earlier tasks are waited for, so the same error is always shown."""
-    waiting = iter(enumerate(tasks))
+    waiting, finished = iter(enumerate(tasks)), SimpleQueue[Future[Receipt]]()
     pending: dict[Future[Receipt], tuple[int, Task]] = {}
     failure: BaseException | None = None
     while True:
         for index, task in islice(waiting, 0 if failure else ahead - len(pending)):
-            pending[submit(task)] = (index, task)
+            pending[submit(pool, run, task, finished)] = (index, task)
         if not pending:
             break
-        for future in wait(pending, return_when=FIRST_COMPLETED).done:
-            if future not in pending:
-                continue
-            index, task = pending.pop(future)
-            if (error := future.exception()) is None:
-                yield task, future.result()
-            else:
-                failure = error
-                pending = {other: entry for other, entry in pending.items() if entry[0] < index}
+        if (future := finished.get()) not in pending:
+            continue
+        index, task = pending.pop(future)
+        if (error := future.exception()) is None:
+            yield task, future.result()
+        else:
+            failure = error
+            pending = {other: entry for other, entry in pending.items() if entry[0] < index}
     if failure:
         raise failure
 
@@ -86,9 +86,7 @@ def run_locally(
     elif compiled:
         threads = ThreadPoolExecutor(count)
         try:
-            yield from _as_finished(
-                lambda task: threads.submit(task.run, builder), tasks, 2 * count
-            )
+            yield from _as_finished(threads, lambda task: task.run(builder), tasks, 2 * count)
         finally:
             threads.shutdown(cancel_futures=True)
     else:
@@ -98,7 +96,7 @@ def run_locally(
         settings = (builder.folder, os.getpid(), _start_method())
         pool = ProcessPoolExecutor(count, initializer=worker.start, initargs=settings)
         try:
-            yield from _as_finished(lambda task: pool.submit(worker.run, task), tasks, count + 1)
+            yield from _as_finished(pool, worker.run, tasks, count + 1)
             pool.shutdown()  # each worker closes the instances that it has kept
         except BrokenProcessPool as error:
             cause = (

@@ -144,3 +144,39 @@ def test_two_runs_on_one_folder_do_not_mix(tmp_path):
         first.communicate()
     assert "another run is writing" in second.stderr
     assert_whole(out, bg.generate(config, "plain").manifest["digest"])
+
+
+# Presses Ctrl-C after the n-th native call that the main thread makes in the thread pool's code.
+INTERRUPT_AT_EACH = """
+import faulthandler, itertools, signal, sys, time, types
+from basicgym_cli.core.cores import map_on_cores
+from basicgym_cli.execution.local import run_locally
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+tasks = [types.SimpleNamespace(run=lambda _: time.sleep(0.002))] * 6
+for n in itertools.count():
+    calls = itertools.count()
+    def press(frame, event, _):
+        in_pool = frame.f_globals["__name__"].startswith(("threading", "concurrent"))
+        if event == "c_return" and in_pool and next(calls) == n:
+            signal.raise_signal(signal.SIGINT)
+    faulthandler.dump_traceback_later(60, exit=True)
+    sys.setprofile(press)
+    try:
+        list(eval(sys.argv[1]))
+    except KeyboardInterrupt:
+        sys.setprofile(None)
+    else:
+        break
+print(n)
+"""
+
+
+@pytest.mark.parametrize(
+    "work", ["run_locally(None, True, 2, tasks)", "map_on_cores(time.sleep, [0.002] * 6)"]
+)
+def test_ctrl_c_at_any_moment_leaves_no_thread_waiting(work):
+    command = [sys.executable, "-c", INTERRUPT_AT_EACH, work]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert int(result.stdout) > 30
