@@ -33,7 +33,7 @@ class Bundle:
     files: dict[Path, bytes]
     import_roots: list[Path]
     versions: dict[str, Any]
-    marker: Location  # a file that the caller has just written, under a new name
+    marker: Location  # a file with a new name, which exists for as long as the run lasts
 
 
 def pack(folder: Path, dependencies: Dependencies, opened: FileUse, marker: Location) -> Bundle:
@@ -65,12 +65,6 @@ def _unpack(bundle: Bundle) -> Builder:
         found = (VERSION, DATA_VERSION) if name == "basicgym-cli" else installed_version(name)
         if found not in (wanted, None):
             raise BasicGymError(f"a Ray worker has {name} {found}, but this machine has {wanted}")
-    if not bundle.marker.is_file():
-        raise BasicGymError(
-            "the Ray workers share no storage with this machine: "
-            "they cannot see the output folder. "
-            "Write to a shared file system or to s3://"
-        )
     temporary = tempfile.TemporaryDirectory(prefix="basicgym-")
     mirror = Path(temporary.name)
     for path, content in bundle.files.items():
@@ -86,6 +80,11 @@ def _unpack(bundle: Bundle) -> Builder:
 
 def _run_on_worker(task: Task, bundle: Bundle) -> Receipt | Exception:
     try:
+        if not bundle.marker.is_file():  # or the run is over, and nobody reads this
+            raise BasicGymError(
+                "the Ray workers share no storage with this machine: they cannot see the output "
+                "folder. Write to a shared file system or to s3://"
+            )
         if bundle.marker.name not in _unpacked:
             _unpacked.clear()
             _unpacked[bundle.marker.name] = _unpack(bundle)
@@ -131,6 +130,10 @@ def connected(address: str, workers: int | None) -> Iterator[Any]:
 
 
 def run_on_ray(ray: Any, bundle: Bundle, workers: int | None, tasks: Sequence[Task]) -> Finished:
+    """Removing the marker stops the tasks that are still queued.
+
+    `ray.cancel` would abort this process whenever it met a task that is just finishing.
+    """
     remote, shared = ray.remote(max_retries=_RETRIES)(_entry), ray.put(bundle)
     waiting, pending = iter(tasks), dict[Any, Task]()
     try:
@@ -147,6 +150,3 @@ def run_on_ray(ray: Any, bundle: Bundle, workers: int | None, tasks: Sequence[Ta
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise BasicGymError(f"Ray failed: {cause}; run the same command again to resume") from error
-    finally:
-        for reference in pending:
-            ray.cancel(reference, force=True)

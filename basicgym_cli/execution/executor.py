@@ -35,12 +35,9 @@ class Executor:
                 from basicgym_cli.execution import cluster
 
                 ray = stack.enter_context(cluster.connected(self.ray, self.workers))
-                bundle = cluster.pack(
-                    plan.builder.folder,
-                    plan.dependencies,
-                    plan.builder.opened,
-                    workspace.new_marker(),
-                )
+                marker, opened = workspace.new_marker(), plan.builder.opened
+                stack.callback(marker.delete_file)
+                bundle = cluster.pack(plan.builder.folder, plan.dependencies, opened, marker)
                 start = partial(cluster.run_on_ray, ray, bundle, self.workers)
 
             def perform(tasks: Sequence[Task]) -> Receipts:

@@ -117,3 +117,25 @@ def test_workers_that_cannot_see_the_output_are_detected(tmp_path, monkeypatch):
         with pytest.raises(bg.BasicGymError, match="share no storage"):
             bg.generate({"episodes": 100, "env": "BasicEnv"}, "out", ray=cluster.address)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_run_leaves_the_callers_cluster_idle_and_their_process_alive(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os, pathlib, time, basicgym_cli as bg\n"
+        "class Fails(bg.SimpleEnv):\n"
+        "    state_dim, n_actions, max_steps = 1, 2, 5\n"
+        "    def reset(self, rng):\n"
+        "        return [0.0]\n"
+        "    def step(self, action, rng):\n"
+        f"        if os.getpid() != {os.getpid()}:\n"
+        f"            pathlib.Path({str(tmp_path)!r}, f'tried-{{time.time_ns()}}').touch()\n"
+        "            time.sleep(0.5)\n"
+        "            raise ValueError('only on a worker')\n"
+        "        return [0.0], 0.0, False\n"
+    )
+    config = {"episodes": 4096, "env": {"class": "mine.py:Fails"}, "output": {"rows_per_file": 1}}
+    with two_nodes() as cluster:
+        with pytest.raises(bg.UserCodeError, match="only on a worker"):
+            bg.generate(config, "out", ray=cluster.address)
+        assert ray.get(ray.remote(num_cpus=2)(lambda: os.getpid()).remote()) != os.getpid()
+    assert 1 <= len(list(tmp_path.glob("tried-*"))) < 16  # of its 16 files
