@@ -142,6 +142,10 @@ class BatchEnv(Component, ABC):
         """Whether its used instances show no trace of their episodes, so that any can run any."""
         return False
 
+    def keeps_episodes_apart(self) -> bool:
+        """Whether an episode has the same rows alone as in any batch."""
+        return self.mode.batch_invariant
+
     def contradictions(self, state: Array, action: Array) -> list[str]:
         """Where the user has written one rule twice, how the two disagree on these lanes."""
         return []

@@ -17,8 +17,9 @@ from basicgym_cli.planning.dataset_plan import DatasetPlan
 from basicgym_cli.planning.plan import Plan
 from basicgym_cli.planning.setup import Builder, identity
 from basicgym_cli.planning.shard import Shard
+from basicgym_cli.planning.task import rolls_episodes_apart
 
-_FEWEST_EPISODES = 4
+_FEWEST_EPISODES, _ENOUGH_STEPS = 4, 4000
 
 
 def changes(plan: Plan, stored: Sequence[Reader], executor: Executor) -> list[str]:
@@ -72,7 +73,10 @@ def replay_changes(builder: Builder, pairs: Sequence[tuple[DatasetPlan, Reader]]
             continue
         tried.add(question)
         layout, total = planned.layout, dataset.metadata.episodes
-        count = max(min(layout.batching.lanes, planned.mode.batch_limit or 0), _FEWEST_EPISODES)
+        count = min(layout.batching.lanes, planned.mode.batch_limit or 0)
+        if rolls_episodes_apart(builder.setup(planned.job)):
+            count = min(count, int(_ENOUGH_STEPS / layout.length))
+        count = max(count, _FEWEST_EPISODES)
         for first in sorted({0, (total - 1) // layout.file * layout.file}):
             episodes = range(first, min(first + count, total))
             again = _simulated(builder, planned, episodes, dataset.metadata.info_columns)

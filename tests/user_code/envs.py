@@ -229,3 +229,11 @@ class Board(gymnasium.Env):
         is_right = (spaces.flatten(self.action_space, action)[-1] > 0) == self.side
         self.side, self.steps = int(self.np_random.integers(2)), self.steps + 1
         return self._shown(self.observation_space), float(is_right), self.steps == 5, False, {}
+
+
+SHARED = np.random.default_rng()
+
+
+class SharedWalk(Walk):
+    def draw(self):
+        return SHARED.random()

@@ -18,6 +18,7 @@ CONFIGS = {
         "episodes": 1500,
         "record": "info.count",
     },
+    "a module's generator": {"env": user_env("SharedWalk"), "episodes": 1500},
     "batch class": {"env": BATCHED, "episodes": 1500},
     "batch class by rows": {"env": BATCHED, "transitions": 15_000},
     "memory": {"env": "Graph-v0", "episodes": 1500, "behavior": STICKY | {"per_episode": True}},

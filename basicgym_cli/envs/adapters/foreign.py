@@ -79,13 +79,17 @@ class Foreign(BatchEnv):
         self._instances.close()
 
     def renew(self) -> None:
-        # More than the usual number are only asked of an env that was seen to stay as new.
-        are_many = len(self._instances.drivers) > PER_SAMPLE_LANES
+        # A few are quicker built again than looked through.
+        are_many = len(self._instances.drivers) >= PER_SAMPLE_LANES
         if not (self._instances.is_costly or (are_many and self.is_as_new())):
             self.close()
 
     def is_as_new(self) -> bool:
         return self._instances.are_as_new()
+
+    def keeps_episodes_apart(self) -> bool:
+        self._instances.provide(1)  # only a second instance shows what they all hold
+        return not self._instances.common
 
     def user_objects(self) -> list[UserObject]:
         drivers = self._instances.drivers
