@@ -7,6 +7,7 @@ import typer
 
 from basicgym_cli.cli.options import AsJson, ConfigFile, Force, Overrides, Workers
 from basicgym_cli.cli.terminal import TerminalProgress, show, show_json, tell
+from basicgym_cli.core.startup import importing
 from basicgym_cli.core.wording import without_home
 from basicgym_cli.dataset.tables import size
 
@@ -37,18 +38,17 @@ def generate(
 
     Example: basicgym generate continuous.yaml --set episodes=1e6 -o datasets/large
     """
-    from basicgym_cli.config.source import ConfigSource
-    from basicgym_cli.dataset.manifest import read_top
-    from basicgym_cli.dataset.store import Location
-    from basicgym_cli.execution.executor import Executor
-    from basicgym_cli.functions import default_output
-    from basicgym_cli.workflows import generate as run
+    with importing():
+        from basicgym_cli.config.source import ConfigSource
+        from basicgym_cli.dataset.manifest import read_top
+        from basicgym_cli.dataset.store import Location
+        from basicgym_cli.execution.executor import Executor
+        from basicgym_cli.functions import default_output
+        from basicgym_cli.workflows import generate as run
 
     started = time.monotonic()
-    source, location = (
-        ConfigSource(config, overrides or ()),
-        Location.of(out or default_output(config)),
-    )
+    source = ConfigSource(config, overrides or ())
+    location = Location.of(out or default_output(config))
     made = run.generate(source, location, Executor(workers, ray, TerminalProgress()), force, locked)
     tell(f"done in {time.monotonic() - started:.1f} s" if made else "up to date: nothing to do")
     top = read_top(location).document
@@ -96,10 +96,5 @@ def lock(config: ConfigFile, overrides: Overrides = None, workers: Workers = Non
     from basicgym_cli.execution.executor import Executor
     from basicgym_cli.workflows.lock import write_lock
 
-    show(
-        str(
-            write_lock(
-                ConfigSource(config, overrides or ()), Executor(workers, None, TerminalProgress())
-            )
-        )
-    )
+    source = ConfigSource(config, overrides or ())
+    show(str(write_lock(source, Executor(workers, None, TerminalProgress()))))

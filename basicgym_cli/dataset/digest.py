@@ -28,13 +28,13 @@ def piece_episodes(episodes: int, horizon: int | None, fields: Sequence[Field]) 
 def hash_pieces(columns: Sequence[Array | None], info: pa.Table | None, piece: int) -> int:
     """The sum of the hashes of these whole pieces. The first column is `episode`."""
     present = [column for column in columns if column is not None]
-    episode = present[0]
+    episode, views = present[0], [column.data for column in present]  # these are quicker to slice
     edges = episode.searchsorted(np.arange(episode[0], episode[-1] + piece + 1, piece))
     total = 0
-    for start, stop in itertools.pairwise(edges):
+    for start, stop in itertools.pairwise(map(int, edges)):
         hasher = xxhash.xxh3_128()
-        for column in present:
-            hasher.update(column[start:stop].data)
+        for view in views:
+            hasher.update(view[start:stop])
         if info is not None and info.num_columns:
             hasher.update(json.dumps(info.slice(start, stop - start).to_pydict()).encode())
         total += hasher.intdigest()

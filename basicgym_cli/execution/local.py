@@ -18,6 +18,7 @@ from basicgym_cli.planning.task import Receipt, Task, release_tape
 Finished = Generator[tuple[Task, Receipt], None, None]
 
 _SMALL_JOB_STEPS = 300_000
+_TINY_TASK_STEPS = 10_000  # mostly Python, for which threads would only queue
 _START_SECONDS, _START_SECONDS_WITH_TORCH = 1.0, 4.0  # of a worker process
 
 
@@ -76,6 +77,8 @@ def run_locally(
 ) -> Finished:
     if workers is None and not compiled:
         tasks = tasks[(yield from _while_quick(builder, tasks)) :]
+    elif workers is None and all(task.steps < _TINY_TASK_STEPS for task in tasks):
+        workers = 1
     count = min(workers or core_count(), len(tasks))
     # The workers of a multiprocessing.Pool may not start processes.
     if count <= 1 or (multiprocessing.current_process().daemon and not compiled):

@@ -1,6 +1,5 @@
 """The life of a worker process. The engine is imported late, so that `start` can prepare for it."""
 
-import gc
 import multiprocessing
 import multiprocessing.util
 import os
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from basicgym_cli.core.processes import end_with_parent
+from basicgym_cli.core.startup import importing
 
 if TYPE_CHECKING:
     from basicgym_cli.planning.setup import Builder
@@ -25,11 +25,8 @@ def start(folder: Path | None, parent: int, start_method: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     # loky makes its own method the default, and an env's multiprocessing.Process fails with it.
     multiprocessing.set_start_method(start_method, force=True)
-    gc.disable()  # imports make many objects and no garbage
-    from basicgym_cli.planning.setup import Builder
-
-    gc.freeze()
-    gc.enable()
+    with importing():
+        from basicgym_cli.planning.setup import Builder
     _builder = Builder(folder)
     multiprocessing.util.Finalize(None, _end, exitpriority=0)
 

@@ -38,7 +38,6 @@ from basicgym_cli.planning.truth import Truths
 from basicgym_cli.usercode.dependencies import Dependencies
 from basicgym_cli.usercode.loader import forget_imports
 
-_CONTEXT_VALUES = 1_000_000  # a larger action context would swamp the manifest
 Perform = Callable[[Sequence[Task]], Receipts]
 
 

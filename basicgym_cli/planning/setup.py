@@ -68,12 +68,12 @@ class Setup:
         policy = self.policies[name]
         return policy.policy if isinstance(policy, SeesLogged) else policy
 
-    @property
+    @functools.cached_property
     def mode(self) -> RunMode:
         modes = (policy.mode for policy in self.policies.values())
         return functools.reduce(operator.and_, modes, self.env.mode)
 
-    @property
+    @functools.cached_property
     def taped(self) -> list[Field]:
         return taped_fields(self.env.spec, self.behavior, self.config.record)
 
@@ -82,10 +82,12 @@ def identity(value: Any) -> Any:
     """A hashable value that is equal for equal params. Live objects equal only themselves."""
     if isinstance(value, _PLAIN):
         return repr(value)
-    if isinstance(value, BaseModel | dict):
-        return tuple((key, identity(item)) for key, item in dict(value).items())
+    if isinstance(value, dict):
+        return tuple([(key, identity(item)) for key, item in value.items()])
     if isinstance(value, list | tuple):
         return tuple(map(identity, value))
+    if isinstance(value, BaseModel):
+        return identity(vars(value) | (value.model_extra or {}))
     return id(value)
 
 
