@@ -28,11 +28,13 @@ Overrides = Mapping[str, Any] | Sequence[str]
 
 
 def source_of(config: ConfigLike | None, overrides: Overrides = ()) -> "ConfigSource | None":
+    if config is None:
+        if overrides:
+            raise UsageError("--set goes with --config")
+        return None
     from basicgym_cli.config.source import ConfigSource
 
-    if overrides and config is None:
-        raise UsageError("--set goes with --config")
-    return None if config is None else ConfigSource(config, overrides, optional=("episodes", "env"))
+    return ConfigSource(config, overrides, optional=("episodes", "env"))
 
 
 def executor_for(workers: int | None) -> "Executor":

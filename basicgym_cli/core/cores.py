@@ -4,6 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -36,7 +38,9 @@ def map_on_cores(work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         pending: deque[SimpleQueue[Future[T]]] = deque()
         for item in items:
             pending.append(SimpleQueue())
-            submit(pool, work, item, pending[-1])
+            # The context holds NumPy's error settings.
+            in_context: Any = copy_context().run
+            submit(pool, partial(in_context, work), item, pending[-1])
             if len(pending) > 2 * threads:
                 yield pending.popleft().get().result()
         while pending:

@@ -1,18 +1,22 @@
 """Getting a plan's tasks done: choosing workers, skipping finished work, reporting progress."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 from basicgym_cli.core import limits
 from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.progress import Progress
-from basicgym_cli.dataset.publishing import Workspace
-from basicgym_cli.execution.local import run_locally
-from basicgym_cli.planning.dataset_plan import Receipts
-from basicgym_cli.planning.plan import Perform, Plan
-from basicgym_cli.planning.task import Receipt, Task
+
+if TYPE_CHECKING:  # an evaluation holds an executor, and seldom needs the engine
+    from basicgym_cli.dataset.publishing import Workspace
+    from basicgym_cli.planning.dataset_plan import Receipts
+    from basicgym_cli.planning.plan import Perform, Plan
+    from basicgym_cli.planning.task import Receipt, Task
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Executor:
 
     @contextmanager
     def on(self, plan: Plan, workspace: Workspace | None = None) -> Iterator[Perform]:
+        from basicgym_cli.execution.local import run_locally
+
         with ExitStack() as stack:
             start = partial(run_locally, plan.builder, plan.mode.thread_safe, self.workers)
             if self.ray and workspace and plan.builder.folder:

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from basicgym_cli.config.source import ConfigSource
 from basicgym_cli.config.sweep import folder_names
 from basicgym_cli.core.errors import UsageError, UserCodeError, blaming, nearest, refuse_unknown
 from basicgym_cli.core.progress import Progress
@@ -25,7 +24,9 @@ from basicgym_cli.ope.sources import Options
 from basicgym_cli.ope.user_view import user_view
 from basicgym_cli.usercode.loader import Loader, name_of
 from basicgym_cli.usercode.results import numbers
-from basicgym_cli.workflows.late_targets import with_targets
+
+if TYPE_CHECKING:
+    from basicgym_cli.config.source import ConfigSource
 
 UserEstimator = Callable[[Any, str], Any]
 Estimators = Sequence[Any] | Mapping[str, Any] | None
@@ -205,7 +206,7 @@ class Request:
         estimators: Estimators = None,
         options: Options | None = None,
         targets: Mapping[str, Any] | Sequence[str] | None = None,
-        source: ConfigSource | None = None,
+        source: "ConfigSource | None" = None,
         executor: Executor | None = None,
     ) -> None:
         ours, self._theirs = _choose(estimators)
@@ -220,6 +221,8 @@ class Request:
         if self._late is None and self._source is None:
             cases = [Case(dataset, dataset.metadata.targets) for dataset in datasets]
         else:
+            from basicgym_cli.workflows.late_targets import with_targets
+
             views = with_targets(datasets, self._late, self._source, self._executor)
             cases = [Case(*view) for view in views]
         if self._names is None:

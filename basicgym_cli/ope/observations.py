@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
@@ -20,6 +19,13 @@ class States(NamedTuple):
     total: int
 
 
+def numbered(keys: Array, sort: bool = False) -> tuple[Array, Array]:
+    """Each key's place among the distinct ones, and those. It hashes, where np.unique sorts."""
+    import pandas as pd  # it loads slowly, and weights alone never need it
+
+    return pd.factorize(keys, sort=sort)
+
+
 def states(episodes: Episodes) -> States:
     """States are numbered by the first step at which they occur, so a chain's stay in order."""
     hashes = np.zeros(len(episodes.step), np.uint64)
@@ -31,7 +37,7 @@ def states(episodes: Episodes) -> States:
         factors = generator.integers(2**64, size=bits.shape[1], dtype=np.uint64) | np.uint64(1)
         for column, factor in zip(bits.T, factors, strict=True):
             hashes = (hashes ^ (hashes >> np.uint64(29)) ^ column) * factor
-    number, distinct = pd.factorize(hashes)
+    number, distinct = numbered(hashes)
     earliest = np.full(len(distinct), episodes.step.max())
     np.minimum.at(earliest, number, episodes.step)
     return States(earliest.argsort(kind="stable").argsort()[number], len(distinct))
@@ -103,30 +109,3 @@ class Encoder:
 
     def _of(self, episodes: Episodes) -> Array:
         return self(episodes.obs)
-
-
-def quadratic(x: Array) -> Array:
-    """(row, d) to (row, 1 + d + d (d + 1) / 2): a constant, x, then x_i x_j for i <= j."""
-    i, j = np.triu_indices(x.shape[1])
-    return np.hstack([np.ones((len(x), 1), x.dtype), x, x[:, i] * x[:, j]])
-
-
-def polynomial(x: Array) -> Array:
-    """`quadratic` for up to 20 inputs. Beyond that, a constant and x."""
-    return quadratic(x) if x.shape[1] <= 20 else np.hstack([np.ones((len(x), 1), x.dtype), x])
-
-
-def normal_equations(x: Array, y: Array) -> tuple[Array, Array]:
-    """x'x and x'y, summed in float64."""
-    gram, moment = np.zeros((x.shape[1], x.shape[1])), np.zeros((x.shape[1], y.shape[1]))
-    for start in range(0, len(x), 8192):
-        block = x[start : start + 8192].astype(np.float64)
-        gram += block.T @ block
-        moment += block.T @ y[start : start + 8192]
-    return gram, moment
-
-
-def least_squares(x: Array, y: Array, ridge: float = 1e-2) -> Array:
-    """Coefficients (feature, output), as float32."""
-    gram, moment = normal_equations(x, y)
-    return np.linalg.solve(gram + ridge * np.eye(len(gram)), moment).astype(np.float32)

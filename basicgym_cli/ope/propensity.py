@@ -12,7 +12,8 @@ from sklearn.linear_model import LogisticRegression
 
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
-from basicgym_cli.ope.observations import Encoder, is_table, least_squares, polynomial, states
+from basicgym_cli.ope.least_squares import least_squares, polynomial
+from basicgym_cli.ope.observations import Encoder, is_table, states
 from basicgym_cli.ope.weights import LogPscores
 
 _MOST_ROWS, _FEWEST_FOR_TREES, _MOST_CLASSES_FOR_TREES = 30_000, 500, 32

@@ -7,7 +7,7 @@ from basicgym_cli.ope import episodes
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.models.choice import Models
 from basicgym_cli.ope.models.contract import horizon
-from basicgym_cli.ope.models.dynamics import LearnedEnv, Moves
+from basicgym_cli.ope.models.dynamics import Ends, LearnedEnv, Moves
 from basicgym_cli.ope.models.lookalikes import Lookalikes
 from basicgym_cli.ope.observations import Encoder, is_table, states
 from support import EPSILON, TRUNCATED, returns
@@ -185,7 +185,7 @@ def test_a_learned_env_turns_on_the_circle_and_ends_where_the_logs_do():
     action, after = push[:, None].astype(np.float32), at(angle + 0.1 * push)
     ended = after[:, 1] > 0.9
     moves = Moves(at(angle), action, 50.0 * ended - push**2, after, ended, np.ones(5000, bool))
-    env, inputs = LearnedEnv(moves, horizon=10, seed=0), at(np.full(100, -1.0))
+    env, inputs = LearnedEnv(moves, Ends(moves), horizon=10, seed=0), at(np.full(100, -1.0))
     for step in range(1, 12):
         inputs, reward, ends = env.step(inputs, np.full((100, 1), 2, np.float32), generator)
         np.testing.assert_allclose(inputs, at(np.full(100, 0.2 * step - 1)), atol=0.02)

@@ -1,6 +1,8 @@
 """An env learned from logged transitions: the next observation, the reward and the end."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +12,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPRegressor
 
 from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.ope.least_squares import least_squares, normal_equations, polynomial
 from basicgym_cli.ope.models.lookalikes import Lookalikes
-from basicgym_cli.ope.observations import least_squares, normal_equations, polynomial
 
 _LAYERS, _BATCH, _UPDATES, _MOST_PASSES = (96, 96), 256, 1200, 30
 _SCHEDULE = ((1e-2, 0.6), (3e-3, 0.25), (6e-4, 0.15))  # a learning rate, and its share of updates
 _NEGLIGIBLE = 0.01  # an error this small, as a share of the spread, needs no network
 _PENALTIES = ((1e-2, 1e-2), (1, 1), (1, 1e2), (1, 1e6), (30, 1e6), (300, 1e6))
-_LEAF = 10
+_LEAF, _BLOCK_ROWS = 10, 4096
 _MOST_ROWS = 40_000  # for the ends' classifier and the identities
 
 
@@ -33,6 +35,11 @@ class Moves(NamedTuple):
 
     def rows(self, chosen: Array) -> "Moves":
         return Moves(*(part[chosen] for part in self))
+
+
+def _blocks(rows: int) -> list[slice]:
+    """All rows' hidden layers at once would take several times the memory of their terms."""
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
 
 
 def _hidden_layers(x: Array, y: Array, passes: int, seed: int) -> list[tuple[Array, Array]]:
@@ -101,10 +108,14 @@ class _Identities:
         return inputs - move[..., 0].astype(np.float32)
 
 
-class _Ends:
-    """Whether an episode ends on reaching an observation."""
+class Ends:
+    """Whether an episode ends on reaching an observation.
 
-    def __init__(self, after: Array, ended: Array) -> None:
+    Build it outside threads: its solver steers by warnings, whose filters they all share.
+    """
+
+    def __init__(self, moves: Moves) -> None:
+        after, ended = moves.after[moves.may_go_on], moves.ended[moves.may_go_on]
         self._ended = ended
         self._direction = np.zeros(polynomial(after[:1]).shape[1], np.float32)
         if ended.any() and not ended.all():
@@ -123,6 +134,15 @@ class _Ends:
         return self._ended[self._alike.draw(self._scored(after), generator)]
 
 
+@contextmanager
+def quiet_fits() -> Iterator[None]:
+    """The held-out logs judge the fits. The filters are global, so threads go inside."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", LinAlgWarning)
+        yield
+
+
 class LearnedEnv:
     """A smooth prediction, plus the error that it made on a similar logged transition.
 
@@ -130,19 +150,12 @@ class LearnedEnv:
     network. The borrowed errors give it the env's noise, and its jumps.
     """
 
-    def __init__(self, moves: Moves, horizon: int, seed: int) -> None:
+    def __init__(self, moves: Moves, ends: Ends, horizon: int, seed: int) -> None:
         # Errors compound with the horizon, so a short one needs less training.
-        self._passes = min(_MOST_PASSES, 1 + horizon // 2)
-        with warnings.catch_warnings():  # the held-out logs judge the fits
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.simplefilter("ignore", LinAlgWarning)
-            self._fit(moves, seed)
-
-    def _fit(self, moves: Moves, seed: int) -> None:
+        passes = min(_MOST_PASSES, 1 + horizon // 2)
         ended, reward, seen = moves.ended, moves.reward, np.vstack([moves.inputs, moves.after])
         self._bounds = seen.min(axis=0), seen.max(axis=0)
-        self._identities = _Identities(moves.inputs)
-        self._ends = _Ends(moves.after[moves.may_go_on], ended[moves.may_go_on])
+        self._identities, self._ends = _Identities(moves.inputs), ends
         x = np.hstack([moves.inputs, moves.action])
 
         # A prize or a fine for ending is no smooth function of the state.
@@ -158,10 +171,11 @@ class LearnedEnv:
         is_hard = spreads > _NEGLIGIBLE * y.std(axis=0) + 1e-4
         self._layers = []
         if is_hard.any():
-            self._layers = _hidden_layers(
-                x, errors[:, is_hard] / spreads[is_hard], self._passes, seed
-            )
-        simple, terms = terms.shape[1], self._terms(x)
+            self._layers = _hidden_layers(x, errors[:, is_hard] / spreads[is_hard], passes, seed)
+        simple = terms.shape[1]
+        terms = np.empty((len(x), self._terms(x[:1]).shape[1]), x.dtype)
+        for block in _blocks(len(x)):
+            terms[block] = self._terms(x[block])
         self._coefficients, self._covariance = _best_ridge(terms, y, simple)
         self._errors = y - terms @ self._coefficients
         # Their sizes count too, so that a draw is as noisy as the env is there.
@@ -179,8 +193,7 @@ class LearnedEnv:
     def errors(self, moves: Moves) -> Array:
         """What the prediction misses: (row, component of the next observation, then the reward)."""
         x = np.hstack([moves.inputs, moves.action])
-        blocks = np.array_split(x, len(x) // 8192 + 1)
-        y = np.vstack([self._terms(block) @ self._coefficients for block in blocks])
+        y = np.vstack([self._terms(x[block]) @ self._coefficients for block in _blocks(len(x))])
         missed = moves.reward - self._reward(y[:, -1], moves.ended)
         return np.column_stack([moves.after - moves.inputs - y[:, :-1], missed])
 

@@ -5,20 +5,23 @@ There are two, each from half of the episodes, and each starts from the other ha
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from basicgym_cli.core.cores import map_on_cores
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.ope.episodes import Episodes
+from basicgym_cli.ope.least_squares import least_squares, polynomial
 from basicgym_cli.ope.models.contract import Uncertainty
-from basicgym_cli.ope.models.dynamics import LearnedEnv, Moves
+from basicgym_cli.ope.models.dynamics import Ends, LearnedEnv, Moves, quiet_fits
 from basicgym_cli.ope.models.linear import ActionCoder, Features, LinearQ, predict
 from basicgym_cli.ope.models.lookalikes import Lookalikes
 from basicgym_cli.ope.models.regression import Transitions, pooled
-from basicgym_cli.ope.observations import Encoder, least_squares, polynomial
+from basicgym_cli.ope.observations import Encoder
 
+T = TypeVar("T")
 _HALVES = 2
 _MOST_STEPS, _FEWEST_EPISODES = 150_000, 400  # simulated, per half and policy
 _MOST_EXAMPLES = 60_000  # rows that a policy is learned from
@@ -30,6 +33,11 @@ _FREEDOM = 10  # nominal: the variance is a sum of parts, two of them from singl
 
 # From logged rows and noise: an action to take like each row's, and the mean of its code.
 Act = Callable[[Array, Noise], tuple[Array, Array]]
+
+
+def _by_half(work: Callable[[int], T]) -> list[T]:
+    """Each half has its own seed and sums, so running them side by side changes no bit."""
+    return list(map_on_cores(work, range(_HALVES)))
 
 
 class _Imitation:
@@ -104,10 +112,13 @@ class Simulator:
         )
         _fill_in_last_observations(moves, sample.read(["terminated"])[0])
         half = sample.episode % _HALVES
-        self._envs = [LearnedEnv(moves.rows(half != k), horizon, seed=k) for k in range(_HALVES)]
+        seen = [moves.rows(half != k) for k in range(_HALVES)]
+        with quiet_fits():
+            ends = list(map(Ends, seen))
+            self._envs = _by_half(lambda k: LearnedEnv(seen[k], ends[k], horizon, seed=k))
         errors = np.empty((len(half), encoder.size + 1), np.float32)
-        for k, env in enumerate(self._envs):
-            errors[half == k] = env.errors(moves.rows(half == k))
+        for k, own in enumerate(_by_half(lambda k: self._envs[k].errors(seen[1 - k]))):
+            errors[half == k] = own
         self._unexplained = np.square(errors[:, :-1]).mean() / moves.after.var(axis=0).mean()
         self.is_timed = _timed_share(sample, moves, errors[:, -1]) > _MOST_TIMED
         self._behavior = _Imitation(
@@ -120,10 +131,8 @@ class Simulator:
     def _roll_out(self, policy: _Imitation) -> list[_Rollout]:
         steps = min(_MOST_STEPS, 2 * len(self._inputs))
         count = max(min(_FEWEST_EPISODES, len(self._sample.first)), steps // self._horizon)
-        return [
-            self._play(env, policy, np.resize(self._sample.first[k::_HALVES], count), seed=k)
-            for k, env in enumerate(self._envs)
-        ]
+        starts = [np.resize(self._sample.first[k::_HALVES], count) for k in range(_HALVES)]
+        return _by_half(lambda k: self._play(self._envs[k], policy, starts[k], seed=k))
 
     def _play(self, env: LearnedEnv, policy: _Imitation, starts: Array, seed: int) -> _Rollout:
         generator, inputs = np.random.default_rng(seed), self._inputs[starts]
@@ -218,7 +227,7 @@ class Simulator:
             doubt = "the simulator predicts held-out steps poorly"
         elif abs(self.miss) > 2.5 * self.noise + 1e-6 * abs(self._sample.returns.mean()):
             doubt = "the simulator misses the behaviour's own mean return"
-        fits = map(self._coefficients, self._envs, [policy] * _HALVES, rollouts)
-        coefficients = np.concatenate(list(fits), axis=1)
+        fits = _by_half(lambda k: self._coefficients(self._envs[k], policy, rollouts[k]))
+        coefficients = np.concatenate(fits, axis=1)
         uncertainty = Uncertainty(float(variance), _FREEDOM, shared=True, doubt=doubt)
         return LinearQ(target, self._features, coefficients, uncertainty)

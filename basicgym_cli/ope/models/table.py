@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import inlined, kernel
 from basicgym_cli.ope.episodes import Episodes
 from basicgym_cli.ope.models.contract import QValues, Uncertainty, jackknifed
-from basicgym_cli.ope.observations import states
+from basicgym_cli.ope.observations import numbered, states
 
 _MOST_GUESSED = 0.25  # of the target's probability, over the logged rows
 
@@ -137,11 +136,6 @@ def _add_rows(values: Array, index: Array, sums: Array) -> None:
             sums[index[row], column] += values[row, column]
 
 
-def _numbered(keys: Array) -> tuple[Array, Array]:
-    """Each key's place among the distinct ones, and those, sorted."""
-    return pd.factorize(keys, sort=True)
-
-
 class _Table:
     """A chunk's counts, which all targets share."""
 
@@ -149,12 +143,14 @@ class _Table:
         self._episodes, self._horizon = episodes, horizon
         self.state, n_states = episodes.once(states)
         if timed:
-            self.state, distinct = _numbered(episodes.step.astype(np.int64) * n_states + self.state)
+            self.state, distinct = numbered(
+                episodes.step.astype(np.int64) * n_states + self.state, sort=True
+            )
             n_states = len(distinct)
         n_actions = episodes.dataset.actions.size
-        pair, pairs = _numbered(self.state * n_actions + episodes.action)
+        pair, pairs = numbered(self.state * n_actions + episodes.action, sort=True)
         moves = np.flatnonzero(np.roll(episodes.step, -1))  # rows that have a next one
-        edge, edges = _numbered(pair[moves] * n_states + self.state[moves + 1])
+        edge, edges = numbered(pair[moves] * n_states + self.state[moves + 1], sort=True)
         fold, early = episodes.fold, episodes.step < horizon - 1
         visits = self._totals(pair, fold, len(pairs))
         departures = self._totals(pair, fold, len(pairs), early)
