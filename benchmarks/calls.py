@@ -38,6 +38,7 @@ def floor(path, out):
 def convert(path, method):
     if method == "to_d3rlpy":
         import d3rlpy  # noqa: F401  (not timed, on either side)
+    bg.load(path)  # its imports
 
     def work():
         dataset = bg.load(path)
@@ -48,6 +49,7 @@ def convert(path, method):
 
 
 def select(path):
+    bg.load(path)  # its imports
     return lambda: len(bg.load(path).select(episodes=range(100)).to_numpy()["step"])
 
 

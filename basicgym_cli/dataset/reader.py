@@ -240,6 +240,23 @@ class Reader:
             lambda arrays: arrays, names or [*self.fields, *self.metadata.info_columns]
         )
 
+    def stacked(self, batches: Iterable[Arrays], room: Arrays) -> Arrays:
+        """The batches one after another, in the first rows of `room`. All cores copy."""
+        used = 0
+
+        def placed(batch: Arrays) -> tuple[Arrays, slice]:
+            nonlocal used
+            start, used = used, used + len(next(iter(batch.values())))
+            return batch, slice(start, used)
+
+        def copy_in(item: tuple[Arrays, slice]) -> None:
+            batch, rows = item
+            for name, values in batch.items():
+                room[name][rows] = values
+
+        list(self._map(copy_in, map(placed, batches)))
+        return {name: values[:used] for name, values in room.items()}
+
     def to_arrow(self, names: Sequence[str] | None = None) -> pa.Table:
         """The stored columns, or those of the fields `names`, as one Arrow table."""
         columns = None if names is None else self._columns_of(names)
@@ -262,15 +279,11 @@ class Reader:
             f.name: np.empty((room, *f.shape), float if f.dtype == NULL else f.dtype)
             for f in fields
         }
-        used = 0
-        for batch in self.batches(list(arrays)) if arrays else ():
-            start, used = used, used + len(batch[fields[0].name])
-            for name, values in batch.items():
-                arrays[name][start:used] = values
+        arrays = self.stacked(self.batches(list(arrays)), arrays) if arrays else {}
         # An info column's type depends on whether any row lacks it, so it is converted whole.
         info = [name for name in names if name not in arrays]
         whole = self._arrays(self.to_arrow(info), info) if info else {}
-        return {name: arrays[name][:used] if name in arrays else whole[name] for name in names}
+        return {name: arrays[name] if name in arrays else whole[name] for name in names}
 
     def to_pandas(self) -> "pd.DataFrame":
         """The columns as stored. Each cell of an image column is an array in the image's shape."""

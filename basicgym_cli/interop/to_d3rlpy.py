@@ -1,6 +1,7 @@
 """A d3rlpy ReplayBuffer over flat arrays: no Python object per row, and no transition lost."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -54,16 +55,18 @@ def _read(dataset: Reader) -> _Rows:
     names = [field.name for field in dataset.obs_fields]
     names += [f"next_{name}" for name in names if dataset.metadata.summary.ends.truncated]
     names += ["action", "reward", "terminated", "truncated"]
-    room, used = dataset.most_rows + dataset.n_episodes, 0
-    columns, lengths, terminated = list[Array](), [], []
-    for block in dataset.map_batches(lambda arrays: _block(dataset, arrays), names):
-        columns = columns or [np.empty((room, *c.shape[1:]), c.dtype) for c in block.columns]
-        start, used = used, used + len(block.columns[0])
-        for column, values in zip(columns, block.columns, strict=True):
-            column[start:used] = values
+    blocks = dataset.map_batches(lambda arrays: _block(dataset, arrays), names)
+    first, most = next(blocks), dataset.most_rows + dataset.n_episodes
+    room = {str(i): np.empty((most, *c.shape[1:]), c.dtype) for i, c in enumerate(first.columns)}
+    lengths, terminated = [], []
+
+    def columns_of(block: _Rows) -> Arrays:
         lengths.append(block.lengths)
         terminated.append(block.terminated)
-    return _Rows([c[:used] for c in columns], np.concatenate(lengths), np.concatenate(terminated))
+        return dict(zip(room, block.columns, strict=True))
+
+    columns = dataset.stacked(map(columns_of, itertools.chain([first], blocks)), room)
+    return _Rows(list(columns.values()), np.concatenate(lengths), np.concatenate(terminated))
 
 
 def _one_or_list(inputs: list[Array]) -> Any:
