@@ -116,7 +116,8 @@ class Tabular(BatchEnv):
         return solve(self.table, self.states, probs, gamma, steps)
 
     def quantiles(self, probs: Array, gamma: float, steps: int) -> tuple[Array, int | None]:
-        return return_quantiles(self.table, self.states, probs, gamma, steps, self._reward_std)
+        noise, is_fixed = self._reward_std, self.spec.fixed_length
+        return return_quantiles(self.table, self.states, probs, gamma, steps, noise, is_fixed)
 
     def values_at(
         self, probs: Array, gamma: float, steps: int, visits: Visits

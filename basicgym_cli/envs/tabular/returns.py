@@ -12,6 +12,7 @@ from basicgym_cli.numerics.quantiles import normal_mixture_quantiles, quantiles
 
 # Enumerating gives up past this many outcomes, in one step or in all. A step itself counts as 1000.
 _STEP_OUTCOMES, _ALL_OUTCOMES, _STEP_COST = 1 << 18, 1 << 22, 1000
+_STEPS_TO_JUDGE = 64  # where episodes cannot end early, it gives up on what these foretell
 _NOISY_RETURNS = 1 << 12  # each is a normal, which every pass of the bisection must sum
 _NEGLIGIBLE = 1e-15  # a chance, or a discount
 # Sampling stops at the first of these two, but not before the third.
@@ -65,12 +66,20 @@ def _restarted(table: Table, paths: _Paths) -> _Paths | None:
     return _Paths(*(np.append(old[~again], new) for old, new in zip(paths, started, strict=True)))
 
 
+def _work_to_come(outcomes: int, step: int, last_step: int) -> float:
+    """If the outcomes of a step go on growing as they have so far."""
+    if step < _STEPS_TO_JUDGE or step >= last_step:
+        return 0.0
+    return (last_step - step) * (_STEP_COST + outcomes * (last_step + step) / (2 * step))
+
+
 def _enumerated(
-    table: Table, states: Array, probs: Array, gamma: float, steps: int
+    table: Table, states: Array, probs: Array, gamma: float, steps: int, fixed_length: bool
 ) -> Returns | None:
     """Every return that the policy can get. None if there are too many."""
     paths: _Paths | None = _Paths(table.starts, np.zeros(len(table.starts)), table.start_probs)
     ended, discount, exposure, work = [], 1.0, 0.0, 0
+    sure_steps = steps if fixed_length and gamma**steps > _NEGLIGIBLE else 0
     for step in range(steps):
         if paths is None or len(paths.state) * table.n_actions > 4 * _STEP_OUTCOMES:
             return None
@@ -80,7 +89,8 @@ def _enumerated(
         first, stop = table.first[pair].astype(np.int64), table.first[pair + 1].astype(np.int64)
         counts = stop - first
         work += counts.sum() + _STEP_COST
-        if counts.sum() > _STEP_OUTCOMES or work > _ALL_OUTCOMES:
+        in_all = work + _work_to_come(counts.sum(), step, sure_steps)
+        if counts.sum() > _STEP_OUTCOMES or in_all > _ALL_OUTCOMES:
             return None
         outcome = _spelt_out(first, counts)
         chance, reward, ends = table.kinds[table.kind[outcome]].T
@@ -137,10 +147,16 @@ def _sample(table: Table, row_of: Array, probs: Array, gamma: float, steps: int,
 
 
 def return_quantiles(
-    table: Table, states: Array, probs: Array, gamma: float, steps: int, reward_std: float
+    table: Table,
+    states: Array,
+    probs: Array,
+    gamma: float,
+    steps: int,
+    reward_std: float,
+    fixed_length: bool,
 ) -> tuple[Array, int | None]:
     """As `FiniteMdp.quantiles`. Each reward has normal noise of `reward_std`."""
-    found = _enumerated(table, states, probs, gamma, steps)
+    found = _enumerated(table, states, probs, gamma, steps, fixed_length)
     if found and not reward_std:
         return quantiles(found.gain, found.chance), None
     if found and len(found.gain) <= _NOISY_RETURNS:
