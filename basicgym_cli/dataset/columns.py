@@ -1,6 +1,6 @@
 """The way between engine arrays and Arrow tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +8,15 @@ import pyarrow as pa
 from basicgym_cli.core.spaces import NULL, Field
 from basicgym_cli.core.types import Rows
 from basicgym_cli.numerics.arrays import Array
+
+# pyarrow spends over eight bytes of scratch on each value of a tensor; this many fit in the cache.
+_CHUNK_VALUES = 1 << 16
+
+
+def chunk_rows(fields: Iterable[Field]) -> int | None:
+    """How many rows Parquet should encode or decode at a time. None if any number will do."""
+    largest = max((field.size for field in fields if field.is_tensor), default=0)
+    return max(1, _CHUNK_VALUES // largest) if largest else None
 
 
 def arrow_schema(fields: Sequence[Field]) -> pa.Schema:

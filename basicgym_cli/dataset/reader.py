@@ -18,7 +18,13 @@ from basicgym_cli.core.spaces import NULL, observation_fields, restore
 from basicgym_cli.core.types import Json
 from basicgym_cli.dataset.added import AddedColumns
 from basicgym_cli.dataset.checked_file import CheckedFile
-from basicgym_cli.dataset.columns import arrow_schema, field_array, to_array, with_shapes
+from basicgym_cli.dataset.columns import (
+    arrow_schema,
+    chunk_rows,
+    field_array,
+    to_array,
+    with_shapes,
+)
 from basicgym_cli.dataset.info import schema_from_json
 from basicgym_cli.dataset.manifest import read_manifest
 from basicgym_cli.dataset.models import Manifest
@@ -180,7 +186,11 @@ class Reader:
         is_most = needed is None or 2 * len(needed) > group.metadata.num_columns
         with group.file.open(group.span() if is_most else None) as stream:
             file = pq.ParquetFile(stream, metadata=group.metadata, pre_buffer=False)
-            table = file.read_row_group(group.number, needed, use_threads=False)
+            wanted = (f for f in self.fields.values() if needed is None or f.name in needed)
+            at_once = chunk_rows(wanted) or group.metadata.num_rows
+            table = pa.Table.from_batches(
+                file.iter_batches(at_once, [group.number], needed, use_threads=False)
+            )
         if self._chosen is not None:
             episode = to_array(table["episode"], "int64")
             low, high = self._chosen.searchsorted([episode[0], episode[-1] + 1])

@@ -13,15 +13,13 @@ import pyarrow.parquet as pq
 from gymnasium import spaces
 
 from basicgym_cli.core.spaces import Field, leaves, observation_fields
-from basicgym_cli.dataset.columns import arrow_schema, to_table
+from basicgym_cli.dataset.columns import arrow_schema, chunk_rows, to_table
 from basicgym_cli.dataset.digest import hash_pieces
 from basicgym_cli.numerics.arrays import Array
 
 # Codecs are slow on small random numbers; bit packing is faster and smaller.
 _ENCODINGS = {"int32": "DELTA_BINARY_PACKED", "int64": "DELTA_BINARY_PACKED", "bool": "PLAIN"}
 _MOST_PACKED = 1 << 20  # values apart; fastparquet misreads or crashes on wide packed differences
-# pyarrow spends eight bytes of scratch on each value of a tensor chunk; these fit in the cache.
-_CHUNK_VALUES = 1 << 16
 
 
 def part_name(index: int) -> str:
@@ -107,8 +105,8 @@ class PartWriter:
             self._sink = pa.BufferedOutputStream(pa.OSFile(str(self._path), "wb"), 1 << 20)
             self._writer = pq.ParquetWriter(self._sink, table.schema, **self._options)
             self._writer.add_key_value_metadata({"pandas": _pandas_types(self._fields)})
-        if largest := max((field.size for field in self._fields if field.is_tensor), default=0):
-            table = pa.Table.from_batches(table.to_batches(max(1, _CHUNK_VALUES // largest)))
+        if at_once := chunk_rows(self._fields):
+            table = pa.Table.from_batches(table.to_batches(at_once))
         self._writer.write_table(table, row_group_size=count)
 
     def __enter__(self) -> Self:

@@ -7,8 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from basicgym_cli.core.spaces import row_bytes
 from basicgym_cli.core.versions import BUILT_IN_DATA_VERSIONS, DATA_VERSION
-from basicgym_cli.dataset.columns import with_shapes
+from basicgym_cli.dataset.columns import chunk_rows, with_shapes
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.execution.executor import Executor
@@ -19,7 +20,7 @@ from basicgym_cli.planning.setup import Builder, identity
 from basicgym_cli.planning.shard import Shard
 from basicgym_cli.planning.task import rolls_episodes_apart
 
-_FEWEST_EPISODES, _ENOUGH_STEPS = 4, 4000
+_FEWEST_EPISODES, _ENOUGH_STEPS, _ENOUGH_BYTES = 4, 4000, 8 << 20
 
 
 def changes(plan: Plan, stored: Sequence[Reader], executor: Executor) -> list[str]:
@@ -75,7 +76,8 @@ def replay_changes(builder: Builder, pairs: Sequence[tuple[DatasetPlan, Reader]]
         layout, total = planned.layout, dataset.metadata.episodes
         count = min(layout.batching.lanes, planned.mode.batch_limit or 0)
         if rolls_episodes_apart(builder.setup(planned.job)):
-            count = min(count, int(_ENOUGH_STEPS / layout.length))
+            steps = min(_ENOUGH_STEPS, _ENOUGH_BYTES / row_bytes(planned.fields))
+            count = min(count, int(steps / layout.length))
         count = max(count, _FEWEST_EPISODES)
         for first in sorted({0, (total - 1) // layout.file * layout.file}):
             episodes = range(first, min(first + count, total))
@@ -95,7 +97,9 @@ def _simulated(
         )
         shard.run(builder)
         with pq.ParquetFile(file.path) as stored:
-            return with_shapes(builder.setup(planned.job).fields, stored.read())
+            at_once = chunk_rows(planned.fields) or stored.metadata.num_rows
+            table = pa.Table.from_batches(stored.iter_batches(at_once, use_threads=False))
+    return with_shapes(planned.fields, table)
 
 
 def _differing_column(dataset: Reader, stored: pa.Table, again: pa.Table) -> str | None:

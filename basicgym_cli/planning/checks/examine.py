@@ -84,7 +84,7 @@ class Examiner:
                 yield from instance_findings(setup, episodes, rebuild, shares(env))
             else:
                 yield from batch_findings(setup, recorder.spread(), rebuild, twin(env))
-            yield from _space_findings(setup, joined(episodes.values()))
+            yield from _space_findings(setup, episodes)
 
         world = world_identity(config), identity((config.behavior, config.record))
         if not env.mode.batch_invariant:
@@ -129,14 +129,16 @@ def _trying(setup: Setup) -> Iterator[None]:
             setup.env.separate_noise(False)
 
 
-def _space_findings(setup: Setup, rows: Rows) -> Iterator[Finding]:
+def _space_findings(setup: Setup, episodes: Episodes) -> Iterator[Finding]:
     spec = setup.env.spec
     for field, (_, space) in zip(spec.fields, leaves(spec.observation_space), strict=True):
-        if isinstance(space, spaces.Box):
-            values = np.hstack([rows[field.name], rows[f"next_{field.name}"]]).T
-            outside = (values < space.low.ravel()) | (values > space.high.ravel())
-            if outside.any():
+        if not isinstance(space, spaces.Box):
+            continue
+        names, low, high = (field.name, f"next_{field.name}"), space.low.ravel(), space.high.ravel()
+        for values in (rows[name].T for name in names for rows in episodes.values()):
+            if (outside := (values < low) | (values > high)).any():
                 yield Finding.note(
                     f"the env's {field.name} leaves its observation space, with the value "
                     f"{values[outside][0]}. The rows hold what the env returned"
                 )
+                break
