@@ -44,7 +44,8 @@ class _Study:
             operator.or_, (ESTIMATORS[name].needs for name in self._names), Needs(0)
         )
         # dm and dr vouch for others' intervals, so they run whenever those may need them.
-        wants_model = bool(self._asked & (Needs.MODEL | Needs.MARGINAL))
+        self._is_table = Needs.MARGINAL in self._asked and sources.logs.sample.once(is_table)
+        wants_model = Needs.MODEL in self._asked or self._is_table
         has_model = wants_model and Needs.MODEL not in obstacles
         has_weights = bool(self._names) and Needs.WEIGHTS not in obstacles
         self._model = sources.models.fit(target) if has_model else None
@@ -53,7 +54,7 @@ class _Study:
         size = sources.dataset.n_episodes, int(sources.dataset.metadata.summary.length.max)
         self._averages = {n: ESTIMATORS[n].average(*size) for n in [*self._names, *witnesses]}
         self._tail, self._marginal_tail = Tail(), Tail()
-        self._model_doubt, self._is_table = sources.blind_spot(target), True
+        self._model_doubt = sources.blind_spot(target)
 
     def add(self, episodes: Episodes) -> None:
         steps = Steps(episodes, self._weights, self._model)

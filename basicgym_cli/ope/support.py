@@ -48,6 +48,6 @@ def supported(estimate: Estimate, needs: Needs, evidence: Evidence) -> Estimate:
         return estimate
     if anchor is None and not evidence.model:
         anchor = _bounds(evidence.by_model)
-    if anchor is not None and (Needs.MODEL in needs or is_contradicted):
+    if anchor is not None and (Needs.MODEL in needs or not doubt):
         return Estimate(estimate.value, min(own[0], anchor[0]), max(own[1], anchor[1]))
     return Estimate(estimate.value, why_no_interval=doubt)

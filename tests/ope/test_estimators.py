@@ -194,3 +194,11 @@ def test_a_deterministic_behaviour_covers_itself_alone(make):
         "BasicEnv", behavior="greedy", targets={"same": "greedy", "other": TRUNCATED}, truth=QUICK
     )
     assert [one["covered"] for one in dataset.manifest["coverage"].values()] == [True, False]
+
+
+def test_off_tables_mis_needs_no_model_and_gives_the_same_alone(make, monkeypatch):
+    dataset = make("BasicEnv-discrete-v0", 200, targets={"t": "uniform"})
+    among_all = bg.evaluate(dataset).query("estimator == 'mis'").reset_index(drop=True)
+    monkeypatch.delattr("basicgym_cli.ope.models.choice.Models.fit")
+    assert bg.evaluate(dataset, "mis").equals(among_all)
+    assert among_all.why_no_interval[0] == "pooling nearby observations biases marginal weights"
