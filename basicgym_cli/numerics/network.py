@@ -59,6 +59,12 @@ def _activate(function: int, alpha: float, values: Array) -> None:
             values[i] *= np.float32(alpha) if values[i] < 0 else np.float32(1)
     elif function == _TANH:  # as a constant, it gives a loop that vectorises
         _apply(_TANH, alpha, values)
+    elif function == _SWISH:
+        _apply(_SWISH, alpha, values)
+    elif function == _GELU:
+        _apply(_GELU, alpha, values)
+    elif function == _ELU:
+        _apply(_ELU, alpha, values)
     else:
         _apply(function, alpha, values)
 
