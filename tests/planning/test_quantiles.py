@@ -37,6 +37,17 @@ def test_quantiles_are_those_of_an_enumerated_graph(make, horizon, gamma, slip):
     assert found["quantile_episodes"] is None
 
 
+def test_a_long_graph_is_enumerated_while_it_fits_the_budget(make):
+    found = true_value(make, {"id": "Graph-v0", "horizon": 601}, episodes=2)
+    # Of its 600 fair coins, the last counts twice.
+    gains = np.arange(-601, 602, 2)
+    chances = sum(stats.binom.pmf((gains - last + 599) // 2, 599, 0.5) for last in (2, -2))
+    assert found["quantile_episodes"] is None
+    assert found["quantiles"] == list(
+        np.quantile(gains, LEVELS, weights=chances, method="inverted_cdf")
+    )
+
+
 def test_exact_quantiles_hold_the_reward_noise(make):
     found = true_value(make, {"id": "Graph-v0", "reward_std": 0.4}, gamma=0.9, behavior=LEANING)
     gains, chances = enumerated_graph(4, 0.9, 0)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from basicgym_cli.core.env_spec import Visits
-from basicgym_cli.envs.tabular.table import RESTART, Table, outcomes
+from basicgym_cli.envs.tabular.table import RESTART, Table, outcomes, q_value
 from basicgym_cli.numerics.arrays import Array
-from basicgym_cli.numerics.jit import inlined, kernel
+from basicgym_cli.numerics.jit import kernel
 
 
 @kernel
@@ -40,16 +40,6 @@ def _rows_by_step(step: Array) -> list[Array]:
     return np.split(np.argsort(step, kind="stable"), np.bincount(step).cumsum()[:-1])
 
 
-@inlined
-def _q(table: Table, later: Array, gamma: float, state: int, action: int) -> float:
-    total = 0.0
-    for k in outcomes(table, state, action):
-        kind = table.kind[k]
-        future = 0.0 if table.kinds[kind, 2] else later[table.successor[k]]
-        total += table.kinds[kind, 0] * (table.kinds[kind, 1] + gamma * future)
-    return total
-
-
 @kernel
 def _back_up(
     table: Table, states: Array, probs: Array, gamma: float, later: Array, now: Array
@@ -59,7 +49,7 @@ def _back_up(
     for i in range(len(states)):
         value = 0.0
         for action in range(table.n_actions):
-            value += probs[i, action] * _q(table, later, gamma, states[i], action)
+            value += probs[i, action] * q_value(table, later, gamma, states[i], action)
         now[states[i]] = value
         change = max(change, abs(value - later[states[i]]) / (abs(value) + 1e-9))
     now[RESTART] = 0.0
@@ -71,7 +61,7 @@ def _back_up(
 @kernel
 def _read_q(table: Table, later: Array, gamma: float, at: Visits, rows: Array, q: Array) -> None:
     for row in rows:
-        q[row] = _q(table, later, gamma, at.state[row], at.action[row])
+        q[row] = q_value(table, later, gamma, at.state[row], at.action[row])
 
 
 def values_at(

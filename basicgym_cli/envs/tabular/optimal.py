@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basicgym_cli.envs.tabular.table import RESTART, Table, outcomes
+from basicgym_cli.envs.tabular.table import RESTART, Table, outcomes, q_value
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import inlined, kernel
 
@@ -15,14 +15,8 @@ _MOST_SWEEPS = 10_000  # far past convergence; huge rewards can leave a last bit
 
 @inlined
 def _action_value(table: Table, values: Array, state: int, action: int) -> float:
-    """`values` has one extra entry at its end, where RESTART points."""
-    possible = outcomes(table, state, action)
-    total = 0.0 if len(possible) else -np.inf
-    for k in possible:
-        kind = table.kind[k]
-        future = 0.0 if table.kinds[kind, 2] else values[table.successor[k]]
-        total += table.kinds[kind, 0] * (table.kinds[kind, 1] + EXPERT_DISCOUNT * future)
-    return total
+    is_legal = len(outcomes(table, state, action))
+    return q_value(table, values, EXPERT_DISCOUNT, state, action) if is_legal else -np.inf
 
 
 class _Leads(NamedTuple):

@@ -66,11 +66,13 @@ def _restarted(table: Table, paths: _Paths) -> _Paths | None:
     return _Paths(*(np.append(old[~again], new) for old, new in zip(paths, started, strict=True)))
 
 
-def _work_to_come(outcomes: int, step: int, last_step: int) -> float:
-    """If the outcomes of a step go on growing as they have so far."""
-    if step < _STEPS_TO_JUDGE or step >= last_step:
+def _work_to_come(outcomes: list[int], steps: int) -> float:
+    """Of the rest of these steps, if their outcomes go on growing as they lately have."""
+    left = steps - len(outcomes)
+    if len(outcomes) < _STEPS_TO_JUDGE or left <= 0:
         return 0.0
-    return (last_step - step) * (_STEP_COST + outcomes * (last_step + step) / (2 * step))
+    growth = (outcomes[-1] - outcomes[-_STEPS_TO_JUDGE // 2 - 1]) / (_STEPS_TO_JUDGE // 2)
+    return left * (_STEP_COST + outcomes[-1] + growth * left / 2)
 
 
 def _enumerated(
@@ -79,7 +81,7 @@ def _enumerated(
     """Every return that the policy can get. None if there are too many."""
     paths: _Paths | None = _Paths(table.starts, np.zeros(len(table.starts)), table.start_probs)
     ended, discount, exposure, work = [], 1.0, 0.0, 0
-    sure_steps = steps if fixed_length and gamma**steps > _NEGLIGIBLE else 0
+    by_step, sure = list[int](), steps if fixed_length and gamma**steps > _NEGLIGIBLE else 0
     for step in range(steps):
         if paths is None or len(paths.state) * table.n_actions > 4 * _STEP_OUTCOMES:
             return None
@@ -88,9 +90,9 @@ def _enumerated(
         pair = paths.state[path].astype(np.int64) * table.n_actions + action
         first, stop = table.first[pair].astype(np.int64), table.first[pair + 1].astype(np.int64)
         counts = stop - first
-        work += counts.sum() + _STEP_COST
-        in_all = work + _work_to_come(counts.sum(), step, sure_steps)
-        if counts.sum() > _STEP_OUTCOMES or in_all > _ALL_OUTCOMES:
+        by_step.append(int(counts.sum()))
+        work += by_step[-1] + _STEP_COST
+        if by_step[-1] > _STEP_OUTCOMES or work + _work_to_come(by_step, sure) > _ALL_OUTCOMES:
             return None
         outcome = _spelt_out(first, counts)
         chance, reward, ends = table.kinds[table.kind[outcome]].T

@@ -35,6 +35,17 @@ def outcomes(table: Table, state: int, action: int) -> range:
     return range(table.first[pair], table.first[pair + np.uint64(1)])
 
 
+@inlined
+def q_value(table: Table, later: Array, gamma: float, state: int, action: int) -> float:
+    """For kernels. `later` has each state's value and one more at its end, where RESTART points."""
+    total = 0.0
+    for k in outcomes(table, state, action):
+        kind = table.kind[k]
+        future = 0.0 if table.kinds[kind, 2] else later[table.successor[k]]
+        total += table.kinds[kind, 0] * (table.kinds[kind, 1] + gamma * future)
+    return total
+
+
 def even_table(successor: Array, kind: Array, kinds: ArrayLike, starts: Array) -> Table:
     """From (state, action, outcome) arrays, without a copy. The starts are equally likely."""
     n_states, n_actions, width = kind.shape
