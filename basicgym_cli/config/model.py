@@ -1,6 +1,5 @@
 """The top level of a config."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -17,6 +16,7 @@ from pydantic import (
 from basicgym_cli.core import limits
 from basicgym_cli.core.errors import ConfigError, nearest
 from basicgym_cli.core.params import (
+    TARGET_NAMES,
     AnyCase,
     Count,
     Episodes,
@@ -24,6 +24,7 @@ from basicgym_cli.core.params import (
     Probability,
     Seed,
     Steps,
+    is_target_name,
     key,
     listed,
     optional_key,
@@ -158,10 +159,8 @@ class Config(Params):
         if len(targets) > limits.TARGETS:
             raise ConfigError(f"{len(targets)} targets; the limit is {limits.TARGETS}")
         for name in targets:
-            if name == "behavior" or not re.fullmatch(r"[A-Za-z0-9_-]{1,100}", str(name)):
-                raise ConfigError(
-                    "a target's name is letters, digits, _ and -, and not `behavior`", name
-                )
+            if not is_target_name(str(name)):
+                raise ConfigError(TARGET_NAMES, name)
         return {str(name): policy for name, policy in targets.items()}
 
     @field_validator("record")

@@ -34,6 +34,13 @@ def _whole_number(value: Any) -> Any:
     return _number(value)
 
 
+TARGET_NAMES = "a target's name is letters, digits, _ and -, and not `behavior`"
+
+
+def is_target_name(name: str) -> bool:
+    return name != "behavior" and bool(re.fullmatch(r"[A-Za-z0-9_-]{1,100}", name))
+
+
 def lower_case(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.distribution import Family
 from basicgym_cli.core.errors import UsageError
+from basicgym_cli.core.params import TARGET_NAMES, is_target_name
 from basicgym_cli.core.spaces import NULL, Field
 from basicgym_cli.interop.frame_columns import FrameColumns
 from basicgym_cli.numerics.arrays import Array
@@ -182,11 +183,8 @@ def _target_names(columns: FrameColumns, discrete: bool) -> list[str]:
         if found := re.fullmatch(rf"pscore_(.+)|{prefix}_(.+?)(?:_\d+)?", column):
             names.append(found[1] or found[2])
     for name in names:
-        if name == "behavior" or not re.fullmatch(r"[A-Za-z0-9_-]{1,100}", name):
-            raise UsageError(
-                f"a column names the target {name!r}, but a target's name is letters, digits, "
-                "_ and -, and not `behavior`"
-            )
+        if not is_target_name(name):
+            raise UsageError(f"a column names the target {name!r}, but {TARGET_NAMES}")
     return list(dict.fromkeys(names))
 
 
