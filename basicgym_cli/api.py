@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, overload
 
 from basicgym_cli.core.errors import UsageError, nearest
 from basicgym_cli.core.progress import VisibleProgress
+from basicgym_cli.core.types import ConfigLike, Overrides
 from basicgym_cli.dataset import notebook
 from basicgym_cli.dataset.manifest import is_suite, members, read_suite
 from basicgym_cli.dataset.store import Location
-from basicgym_cli.interop.conversions import ConfigLike as ConfigLike
 from basicgym_cli.interop.conversions import Convertible
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from basicgym_cli.ope.policy import DatasetPolicy
 
 Address = str | os.PathLike[str]
-Overrides = Mapping[str, Any] | Sequence[str]
 
 
 def source_of(config: ConfigLike | None, overrides: Overrides = ()) -> "ConfigSource | None":
@@ -81,7 +80,7 @@ class Dataset(Convertible):
         from basicgym_cli.ope.policy import DatasetPolicy
         from basicgym_cli.workflows.late_targets import attached
 
-        return DatasetPolicy(name, attached(self, source_of(config)).setup(name))
+        return DatasetPolicy(name, attached(self, source_of(config)))
 
     def fitted(self, target: str) -> "Fitted":
         """The models' `q`, `v` and marginal `ratio` for a target, each with one value per row."""
@@ -99,7 +98,7 @@ class Dataset(Convertible):
 
         known = attached(self, source_of(config))
         known.rebuilt.require_env()
-        return Oracle(self, target, known.setup)
+        return Oracle(self, target, known)
 
     def replay(self, episode: int, config: ConfigLike | None = None) -> "dict[str, Array]":
         """Simulate the episode with this number again, and check it against the stored one.

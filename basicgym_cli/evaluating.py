@@ -3,16 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from basicgym_cli.api import (
-    Address,
-    ConfigLike,
-    Dataset,
-    Overrides,
-    Suite,
-    datasets_of,
-    executor_for,
-    source_of,
-)
+from basicgym_cli.api import Address, Dataset, Suite, datasets_of, executor_for, source_of
+from basicgym_cli.core.types import ConfigLike, Overrides
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,18 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from basicgym_cli.api import (
-    Address,
-    ConfigLike,
-    Dataset,
-    Overrides,
-    Suite,
-    executor_for,
-    load_any,
-)
+from basicgym_cli.api import Address, Dataset, Suite, executor_for, load_any
 from basicgym_cli.core.addresses import local_path
 from basicgym_cli.core.errors import DatasetError, UsageError, UserCodeError, require
 from basicgym_cli.core.progress import VisibleProgress
+from basicgym_cli.core.types import ConfigLike, Overrides
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.evaluating import request_for
 from basicgym_cli.workflows import verify as verifying

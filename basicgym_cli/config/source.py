@@ -1,7 +1,7 @@
 """A config as the user gave it, and the datasets that it describes."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,16 +18,10 @@ from basicgym_cli.config.sweep import combinations, folder_names, told_apart
 from basicgym_cli.config.yaml_text import parse_yaml
 from basicgym_cli.core import limits
 from basicgym_cli.core.addresses import local_path
-from basicgym_cli.core.errors import (
-    ConfigError,
-    Key,
-    UsageError,
-    under,
-)
+from basicgym_cli.core.errors import ConfigError, Key, UsageError, under
+from basicgym_cli.core.types import ConfigLike, Overrides
 from basicgym_cli.policies.params import PolicyParams
 
-ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
-Overrides = Mapping[str, Any] | Sequence[str]
 NO_ENV = "none"  # the id of an env that was left out
 
 

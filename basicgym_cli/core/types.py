@@ -1,6 +1,7 @@
 """Names for the plain data that the layers pass around."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from basicgym_cli.numerics.arrays import Array
 
 Json = dict[str, Any]
+ConfigLike = str | os.PathLike[str] | Mapping[str, Any]  # a YAML file, or its keys
+Overrides = Mapping[str, Any] | Sequence[str]  # by dotted key, or as KEY=VALUE
 # One (component, lane) array per field of the observation space.
 Observation = tuple[Array, ...]
 # Named columns of whole episodes, each shaped (component, row) or (row,).

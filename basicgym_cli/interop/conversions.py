@@ -1,22 +1,20 @@
 """A dataset in the forms that other libraries take. Each library loads when it is first needed."""
 
-import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 import gymnasium
 import numpy as np
 
 from basicgym_cli.core.errors import UsageError, require
+from basicgym_cli.core.types import ConfigLike
 from basicgym_cli.dataset.episodes import EpisodeSequence
 from basicgym_cli.interop.to_d4rl import d4rl_arrays
 from basicgym_cli.numerics.arrays import Array
 
 if TYPE_CHECKING:
     from basicgym_cli.interop.to_torch import Transitions
-
-ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class Convertible(EpisodeSequence):

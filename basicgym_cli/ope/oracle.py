@@ -1,7 +1,6 @@
 """Exact quantities of a policy on a table, for each logged row."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from basicgym_cli.planning.task import running
 from basicgym_cli.planning.truth import probs_by_state, solved_steps
 from basicgym_cli.rollout.retrace import retrace
 from basicgym_cli.usercode.seeding import keeping_globals
+from basicgym_cli.workflows.late_targets import Attached
 
 
 def _visits(dataset: Reader, setup: Setup) -> Visits:
@@ -25,10 +25,11 @@ def _visits(dataset: Reader, setup: Setup) -> Visits:
     return Visits(rows["step"].astype(np.int64), states, rows["action"].astype(np.int64))
 
 
-def _table_policy(name: str, setup: Setup) -> Array:
+def _table_policy(name: str, known: Attached) -> Array:
+    setup = known.setup(name)
     if not setup.policies[name].family.markov:
         raise UsageError(f"the policy {name} has a memory, so the table cannot solve for it")
-    with keeping_globals(), running(setup):
+    with known.masking(), keeping_globals(), running(setup):
         return probs_by_state(setup.policies[name], setup.env.spec)
 
 
@@ -39,12 +40,12 @@ class Oracle:
     All are of the env's true state, also where the observation shows only a part of it.
     """
 
-    def __init__(self, dataset: Reader, target: str, setup_of: Callable[[str], Setup]) -> None:
-        setup = setup_of(target)
+    def __init__(self, dataset: Reader, target: str, known: Attached) -> None:
+        setup = known.setup(target)
         if not setup.env.spec.mdp:
             raise UsageError("the oracle needs an env that is a table; `fitted` works on any")
-        self._dataset, self._setup_of, self._mdp = dataset, setup_of, setup.env.spec.mdp
-        self._probs, self._steps = _table_policy(target, setup), solved_steps(setup.env.spec)
+        self._dataset, self._known, self._mdp = dataset, known, setup.env.spec.mdp
+        self._probs, self._steps = _table_policy(target, known), solved_steps(setup.env.spec)
         self._visits = _visits(dataset, setup)
 
     @functools.cached_property
@@ -64,7 +65,7 @@ class Oracle:
 
     @functools.cached_property
     def _behavior(self) -> Array:
-        return _table_policy("behavior", self._setup_of("behavior"))
+        return _table_policy("behavior", self._known)
 
     @functools.cached_property
     def state_ratio(self) -> Array:

@@ -13,10 +13,10 @@ from basicgym_cli.core.errors import UsageError
 from basicgym_cli.core.spaces import Field, leaves
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
-from basicgym_cli.planning.setup import Setup
 from basicgym_cli.planning.task import running
 from basicgym_cli.rollout.loop import begin_batch
 from basicgym_cli.usercode.seeding import keeping_globals
+from basicgym_cli.workflows.late_targets import Attached
 
 
 def _part(obs: Any, path: tuple[Any, ...], field: Field) -> Array:
@@ -45,7 +45,8 @@ class DatasetPolicy:
     On an env with action masks, pass each observation's `mask` as well.
     """
 
-    def __init__(self, name: str, setup: Setup) -> None:
+    def __init__(self, name: str, known: Attached) -> None:
+        setup, self._masking = known.setup(name), known.masking
         if not setup.policies[name].family.markov:
             raise UsageError(
                 f"the policy {name} has a memory, so an observation alone does not settle its "
@@ -85,7 +86,7 @@ class DatasetPolicy:
     @contextmanager
     def _at(self, inputs: Inputs) -> Iterator[Distribution]:
         policy = self._policy
-        with keeping_globals(), running(self._setup):
+        with self._masking(), keeping_globals(), running(self._setup):
             if not policy.mode.batch_invariant:
                 begin_batch(Noise(None, np.zeros(1, np.int64)), policy)
             yield policy.distribution(inputs)

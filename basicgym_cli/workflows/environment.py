@@ -4,7 +4,8 @@ from typing import Any
 
 import gymnasium
 
-from basicgym_cli.config.source import ConfigLike, ConfigSource
+from basicgym_cli.config.source import ConfigSource
+from basicgym_cli.core.types import ConfigLike
 from basicgym_cli.dataset.reader import Reader
 from basicgym_cli.envs.logged_env import LoggedEnv
 from basicgym_cli.planning.setup import Job

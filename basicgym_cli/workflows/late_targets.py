@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -33,14 +33,24 @@ class Attached:
 
     rebuilt: Rebuilt
     late: Mapping[str, PolicyParams]
+    masks: tuple[Mask, ...] = ()  # of the secrets in those targets, and in earlier configs
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A dataset that is sent to another process takes its columns, but no built env."""
         return type(None), ()
 
+    @contextmanager
+    def masking(self) -> Iterator[None]:
+        """Around anything that runs its env or policies. No secret gets into an error."""
+        source = self.rebuilt.rebuilder.source
+        with ExitStack() as stack:
+            for mask in (*self.masks, *([source.mask] if source else [])):
+                stack.enter_context(mask.on_errors())
+            yield
+
     def setup(self, name: str) -> Setup:
         """The env, with this policy under its name."""
-        with using(self.rebuilt.rebuilder.source):
+        with self.masking(), using(self.rebuilt.rebuilder.source):
             params = self.late.get(name) or self.rebuilt.policy(name)
             if params is None and self.rebuilt.dataset.metadata.is_imported:
                 raise UsageError(f"these logs came from a DataFrame, so {name} is not known")
@@ -74,13 +84,23 @@ def using(source: ConfigSource | None) -> Iterator[None]:
             raise
 
 
+def _attached(
+    dataset: Reader, rebuilt: Rebuilt, late: Mapping[str, PolicyParams], mask: Mask
+) -> Attached:
+    """With these targets after any that the dataset has already."""
+    known: Attached = dataset.attached or Attached(rebuilt, {})
+    source = known.rebuilt.rebuilder.source
+    masks = (*known.masks, *([source.mask] if source else []), mask)
+    return Attached(rebuilt, {**known.late, **late}, masks)
+
+
 def attached(dataset: Reader, source: ConfigSource | None) -> Attached:
     """What the dataset remembers, unless this config replaces it."""
     known: Attached | None = dataset.attached
     if known and source is None:
         return known
     with using(source):
-        return Attached(Rebuilt(dataset, Rebuilder(source)), known.late if known else {})
+        return _attached(dataset, Rebuilt(dataset, Rebuilder(source)), {}, Mask())
 
 
 def _extended(
@@ -166,6 +186,6 @@ def with_targets(
             datasets, worlds, late, _truths(datasets, worlds, late, executor), strict=True
         ):
             view = _extended(dataset, rebuilt, own, truths) if own else copy.copy(dataset)
-            view.attached = Attached(rebuilt, {**getattr(dataset.attached, "late", {}), **own})
+            view.attached = _attached(dataset, rebuilt, own, mask)
             views.append((view, list(own) or view.metadata.targets))
     return views

@@ -1,12 +1,10 @@
 """`basicgym verify`: a dataset's files against its manifest, and its rows against a new run."""
 
-import os
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from basicgym_cli.core.errors import DatasetError, UsageError
 from basicgym_cli.core.progress import Progress
+from basicgym_cli.core.types import ConfigLike, Overrides
 from basicgym_cli.core.wording import without_home
 from basicgym_cli.dataset import integrity
 from basicgym_cli.dataset.store import Location
@@ -27,8 +25,8 @@ class Verdict:
 def verify(
     location: Location,
     replay: bool,
-    config: str | os.PathLike[str] | Mapping[str, Any] | None,
-    overrides: Mapping[str, Any] | Sequence[str],
+    config: ConfigLike | None,
+    overrides: Overrides,
     workers: int | None,
     progress: Progress,
 ) -> Verdict:

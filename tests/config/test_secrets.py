@@ -208,3 +208,23 @@ def test_errors_in_python_name_no_home_folder(tmp_path, monkeypatch):
         bg.generate(write_config(tmp_path / "c.yaml", episodes=-1, env="Graph-v0"))
     with pytest.raises(bg.BasicGymError, match="~/nothing"):
         bg.load(tmp_path / "nothing")
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_asking_a_datasets_policy_masks_its_secrets(tmp_path, is_late):
+    (tmp_path / "picky.py").write_text(
+        "import os\nimport numpy as np\n"
+        "def act(obs, token):\n"
+        "    if os.path.exists('expired'):\n"
+        "        raise ValueError(f'{token} has expired')\n"
+        "    return np.full((len(obs), 2), 0.5)\n"
+    )
+    targets = {"t": {"type": "python", "class": "picky.py:act", "args": {"token": "x9Kq27Lw"}}}
+    config = {"env": "Graph-v0", "episodes": 5, "targets": {} if is_late else targets}
+    dataset = bg.generate(config, "out")
+    dataset, given = (dataset.with_targets(targets), None) if is_late else (dataset, config)
+    policy = dataset.policy("t", given)
+    (tmp_path / "expired").touch()
+    for ask in (lambda: policy.probs(0), lambda: dataset.oracle("t", given)):
+        with pytest.raises(bg.UserCodeError, match=r"<targets\.t\.args\.token> has expired"):
+            ask()
