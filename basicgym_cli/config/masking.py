@@ -1,6 +1,7 @@
 """Keeping a config's secrets out of messages, also out of those that the user's code wrote."""
 
 import re
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
@@ -33,6 +34,11 @@ class Mask:
                 if len(spelling) >= _SHORTEST and not isinstance(value, bool | float | None):
                     self._labels.setdefault(spelling, label)
 
+    def __or__(self, other: "Mask") -> "Mask":
+        both = Mask()
+        both._labels = other._labels | self._labels
+        return both
+
     def __call__(self, text: str) -> str:
         for secret in sorted(self._labels, key=len, reverse=True):
             if secret[:_START] in text:
@@ -48,6 +54,9 @@ class Mask:
             error.args = (self(str(error)),)
             if isinstance(error, UserCodeError):
                 error.frames = self(error.frames)
+            chain = "".join(traceback.format_exception(error))
+            if any(secret[:_START] in chain for secret in self._labels):
+                raise error from None  # Python would print its causes as they are
             raise
 
     def _without(self, secret: str, text: str) -> str:

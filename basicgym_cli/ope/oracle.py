@@ -29,7 +29,7 @@ def _table_policy(name: str, known: Attached) -> Array:
     setup = known.setup(name)
     if not setup.policies[name].family.markov:
         raise UsageError(f"the policy {name} has a memory, so the table cannot solve for it")
-    with known.masking(), keeping_globals(), running(setup):
+    with known.mask.on_errors(), keeping_globals(), running(setup):
         return probs_by_state(setup.policies[name], setup.env.spec)
 
 

@@ -46,7 +46,7 @@ class DatasetPolicy:
     """
 
     def __init__(self, name: str, known: Attached) -> None:
-        setup, self._masking = known.setup(name), known.masking
+        setup, self._mask = known.setup(name), known.mask
         if not setup.policies[name].family.markov:
             raise UsageError(
                 f"the policy {name} has a memory, so an observation alone does not settle its "
@@ -86,7 +86,7 @@ class DatasetPolicy:
     @contextmanager
     def _at(self, inputs: Inputs) -> Iterator[Distribution]:
         policy = self._policy
-        with self._masking(), keeping_globals(), running(self._setup):
+        with self._mask.on_errors(), keeping_globals(), running(self._setup):
             if not policy.mode.batch_invariant:
                 begin_batch(Noise(None, np.zeros(1, np.int64)), policy)
             yield policy.distribution(inputs)

@@ -8,7 +8,7 @@ from basicgym_cli.dataset import info
 from basicgym_cli.dataset.reader import Arrays, Reader
 from basicgym_cli.planning.setup import Job
 from basicgym_cli.rollout.columns import columns
-from basicgym_cli.usercode.seeding import keeping_globals
+from basicgym_cli.workflows.late_targets import using
 from basicgym_cli.workflows.rebuild import Rebuilder, Rebuilt
 from basicgym_cli.workflows.stand_ins import needs_config
 
@@ -16,7 +16,7 @@ from basicgym_cli.workflows.stand_ins import needs_config
 def replay_episode(dataset: Reader, number: int, source: ConfigSource | None) -> Arrays:
     """Its fields as `to_numpy` has them, with all that the env can tell and nothing hidden."""
     dataset.select([number])  # it refuses one that is not there
-    with keeping_globals():
+    with using(source):
         rebuilder = Rebuilder(source)
         rebuilt = Rebuilt(dataset, rebuilder)
         rebuilt.require_env()

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -33,24 +33,15 @@ class Attached:
 
     rebuilt: Rebuilt
     late: Mapping[str, PolicyParams]
-    masks: tuple[Mask, ...] = ()  # of the secrets in those targets, and in earlier configs
+    mask: Mask  # of the secrets in those targets, and in every config that it was given
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A dataset that is sent to another process takes its columns, but no built env."""
         return type(None), ()
 
-    @contextmanager
-    def masking(self) -> Iterator[None]:
-        """Around anything that runs its env or policies. No secret gets into an error."""
-        source = self.rebuilt.rebuilder.source
-        with ExitStack() as stack:
-            for mask in (*self.masks, *([source.mask] if source else [])):
-                stack.enter_context(mask.on_errors())
-            yield
-
     def setup(self, name: str) -> Setup:
         """The env, with this policy under its name."""
-        with self.masking(), using(self.rebuilt.rebuilder.source):
+        with self.mask.on_errors(), using(self.rebuilt.rebuilder.source):
             params = self.late.get(name) or self.rebuilt.policy(name)
             if params is None and self.rebuilt.dataset.metadata.is_imported:
                 raise UsageError(f"these logs came from a DataFrame, so {name} is not known")
@@ -88,10 +79,10 @@ def _attached(
     dataset: Reader, rebuilt: Rebuilt, late: Mapping[str, PolicyParams], mask: Mask
 ) -> Attached:
     """With these targets after any that the dataset has already."""
-    known: Attached = dataset.attached or Attached(rebuilt, {})
-    source = known.rebuilt.rebuilder.source
-    masks = (*known.masks, *([source.mask] if source else []), mask)
-    return Attached(rebuilt, {**known.late, **late}, masks)
+    known: Attached = dataset.attached or Attached(rebuilt, {}, Mask())
+    source = rebuilt.rebuilder.source
+    secrets = known.mask | mask | (source.mask if source else Mask())
+    return Attached(rebuilt, {**known.late, **late}, secrets)
 
 
 def attached(dataset: Reader, source: ConfigSource | None) -> Attached:
@@ -171,6 +162,8 @@ def with_targets(
     """Each dataset with these targets, or else with its config's, and their names."""
     given, mask = (None, Mask()) if targets is None else parse_targets(targets)
     refuse_empty(*datasets)
+    for dataset in datasets:
+        mask |= dataset.attached.mask if dataset.attached else Mask()
     with mask.on_errors(), using(source):
         rebuilder = Rebuilder(source)
         known = [None if source else dataset.attached for dataset in datasets]

@@ -226,5 +226,38 @@ def test_asking_a_datasets_policy_masks_its_secrets(tmp_path, is_late):
     policy = dataset.policy("t", given)
     (tmp_path / "expired").touch()
     for ask in (lambda: policy.probs(0), lambda: dataset.oracle("t", given)):
-        with pytest.raises(bg.UserCodeError, match=r"<targets\.t\.args\.token> has expired"):
-            ask()
+        assert_masked(ask, "targets.t.args.token")
+
+
+def assert_masked(call, key):
+    with pytest.raises(bg.UserCodeError, match=f"<{key}> has expired") as raised:
+        call()
+    assert "x9Kq27Lw" not in "".join(traceback.format_exception(raised.value))
+
+
+def test_running_a_datasets_env_masks_its_secrets(tmp_path):
+    (tmp_path / "picky.py").write_text(
+        "import os, basicgym_cli as bg\n"
+        "class Picky(bg.SimpleEnv):\n"
+        "    state_dim, n_actions, max_steps = 1, 2, 3\n"
+        "    def __init__(self, token):\n"
+        "        self.token = token\n"
+        "    def reset(self, rng):\n"
+        "        return self.step(0, rng)[0]\n"
+        "    def step(self, action, rng):\n"
+        "        if os.path.exists('expired'):\n"
+        "            raise ValueError(f'{self.token} has expired')\n"
+        "        return [0.0], 0.0, False\n"
+    )
+    config = {"env": {"class": "picky.py:Picky", "args": {"token": "x9Kq27Lw"}}, "episodes": 5}
+    dataset = bg.generate(config, "out")
+    view, env = dataset.with_targets({"a": "uniform"}, config=config), dataset.make_env(config)
+    env.reset(seed=0)
+    (tmp_path / "expired").touch()
+    for call in (
+        lambda: dataset.replay(1, config),
+        lambda: view.with_targets({"b": "uniform"}),
+        lambda: env.step(0),
+        env.reset,
+    ):
+        assert_masked(call, "env.args.token")
