@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,9 +14,15 @@ from basicgym_cli.core.progress import Progress
 
 if TYPE_CHECKING:  # an evaluation holds an executor, and seldom needs the engine
     from basicgym_cli.dataset.publishing import Workspace
+    from basicgym_cli.dataset.store import Location
     from basicgym_cli.planning.dataset_plan import Receipts
     from basicgym_cli.planning.plan import Perform, Plan
     from basicgym_cli.planning.task import Receipt, Task
+
+
+def _remove(marker: Location) -> None:
+    with suppress(OSError):  # the store may be why the run has failed
+        marker.delete_file()
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Executor:
 
                 ray = stack.enter_context(cluster.connected(self.ray, self.workers))
                 marker, opened = workspace.new_marker(), plan.builder.opened
-                stack.callback(marker.delete_file)
+                stack.callback(_remove, marker)
                 bundle = cluster.pack(plan.builder.folder, plan.dependencies, opened, marker)
                 start = partial(cluster.run_on_ray, ray, bundle, self.workers)
 
