@@ -124,6 +124,7 @@ RUNS = {
     "torch_vector": lambda b: b.peer("torch_vector", 20_000_000),
     "foreign": lambda b: b.generate(FOREIGN | {"episodes": 2140}),
     "more foreign": lambda b: b.generate(FOREIGN | {"episodes": 4280}),
+    "most foreign": lambda b: b.generate(FOREIGN | {"episodes": 10_700}),
     "Blackjack": stepped("Blackjack-v1", 220_000),
     "Blackjack loop": lambda b: b.peer("plain_loop", 300_000, "Blackjack-v1"),
     "FrozenLake": stepped("FrozenLake-v1", 262_000),
@@ -163,6 +164,16 @@ RUNS = {
 # These take long, and their targets leave far more room than they vary by. They run in one round.
 STEADY = {
     *(name for name in RUNS if name.startswith("scope ") and "step" not in name),
-    *("minari", "gymnax", "MDPDataset", "open track", "SimpleEnv", "100M", "10M", "long"),
+    *(
+        "minari",
+        "most foreign",
+        "gymnax",
+        "MDPDataset",
+        "open track",
+        "SimpleEnv",
+        "100M",
+        "10M",
+        "long",
+    ),
     *(f"{call}, theirs" for call in ("sample", "epoch")),
 }

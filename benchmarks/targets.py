@@ -89,7 +89,7 @@ TARGETS = [
     Target("a d3rlpy base, 5M rows, against SCOPE-RL", "network", "scope discrete", speed, 100),
     Target("Gymnasium's CartPole class, 1M rows, against Minari", "foreign", "minari", speed, 8),
     Target(
-        "Gymnasium's CartPole class, 2M rows, against Minari", "more foreign", "minari", speed, 8
+        "Gymnasium's CartPole class, 5M rows, against Minari", "most foreign", "minari", speed, 8
     ),
     *(
         Target(f"Gymnasium's {work}, against a plain loop", ours, f"{env} loop", speed, 1.5)
