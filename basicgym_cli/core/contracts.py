@@ -143,7 +143,7 @@ class BatchEnv(Component, ABC):
         return False
 
     def keeps_episodes_apart(self) -> bool:
-        """Whether an episode has the same rows alone as in any batch."""
+        """Whether an episode has the same rows alone as in any batch, going by those so far."""
         return self.mode.batch_invariant
 
     def contradictions(self, state: Array, action: Array) -> list[str]:

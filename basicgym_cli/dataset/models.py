@@ -190,6 +190,7 @@ class Manifest(Document):
     action_context: list[list[float]] | None = None  # BasicEnv's vector for each discrete action
     info_columns: dict[str, str]
     piece_episodes: int
+    planned_episodes: int | None = None  # with `transitions`, what the batches were cut for
     files: list[Part]
 
     @model_validator(mode="before")

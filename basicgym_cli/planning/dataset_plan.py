@@ -101,6 +101,8 @@ class DatasetPlan:
         reasons = self._uncovered | unseen
         members = self._described["families"]["behavior"].members or ()
         checked: Json = {"findings": self.findings} if self.findings else {}
+        is_estimated = self.job.config.transitions and not self.mode.batch_invariant
+        planned: Json = {"planned_episodes": self.layout.episodes} if is_estimated else {}
         return Manifest(
             format_version=FORMAT_VERSION,
             digest=dataset_digest(self.fields, (int(part.hash_sum, 16) for part in files)),
@@ -119,4 +121,5 @@ class DatasetPlan:
             **sources.record(self.dependencies),
             **self._described,
             **checked,
+            **planned,
         )

@@ -106,6 +106,12 @@ class Plan:
             length = rows / count if rows else lengths.get(question) or setup.env.spec.horizon or 1
             dataset.layout = lay_out(setup, length)
 
+    def lay_out_again(self, dataset: DatasetPlan, episodes: int | None) -> None:
+        """For another count of episodes than its `transitions` were estimated to need."""
+        if episodes and episodes != dataset.layout.episodes:
+            setup = self._with_episodes(dataset.job, episodes)
+            dataset.layout = lay_out(setup, dataset.layout.length)
+
     def examine(self) -> list[Finding]:
         """Check the user's code, and give each dataset its findings."""
         examiner = Examiner(self.builder)
@@ -176,7 +182,7 @@ class Plan:
         setup = self._with_episodes(dataset.job, count)
         if piece_episodes(count, setup.env.spec.horizon, setup.fields) == files.layout.piece:
             return files
-        dataset.layout = lay_out(setup, files.layout.length)
+        self.lay_out_again(dataset, count)
         return replace(files, key=f"{files.key}-again", layout=dataset.layout)
 
 

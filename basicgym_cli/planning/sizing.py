@@ -34,6 +34,7 @@ _FILE_ROWS, _FILE_BYTES = 5_000_000, 512 * _MIB
 _LARGEST_FILE_BYTES = 4 << 30  # S3 copies at most 5 GB in one request
 _INFO_FILE_ROWS = 200_000  # a file with info columns is held in memory whole
 _TRIAL_STEPS, _TRIAL_EPISODES = 2000, 16
+_APART_STEPS = 200
 _LONG_LIFETIME = 2048  # episodes; a run with shorter lifetimes would not repay more instances
 
 
@@ -41,6 +42,7 @@ _LONG_LIFETIME = 2048  # episodes; a run with shorter lifetimes would not repay 
 class Layout:
     """How a dataset's episodes are cut."""
 
+    episodes: int  # that it was made for; with `transitions`, only near the dataset's count
     length: float  # of an episode, on average; an estimate unless it is fixed
     piece: int  # episodes; see dataset/digest.py
     batching: Batching
@@ -58,24 +60,41 @@ def fastest_lanes(env: BatchEnv, policy: Policy, episode_bytes: float) -> int:
     return max(1, int(min(max(wanted, _ENOUGH_LANES), _LONG_TAPE_BYTES / episode_bytes)))
 
 
+def rolls_episodes_apart(setup: Setup, policies: Sequence[Policy]) -> bool:
+    """Whether any batches give the same rows. To find out, the first policy runs some episodes."""
+    env = setup.env
+    if not all(policy.mode.batch_invariant for policy in policies):
+        return False
+    if not env.mode.keeps_instances:
+        return env.mode.batch_invariant
+    lanes = min(2, env.mode.batch_limit or 2, env.mode.most_instances or 2)
+    tape, steps = Tape([]), 0
+    with running(setup):
+        for batch in cuts(range(_TRIAL_EPISODES), lanes):
+            roll(env, policies[0], setup.config.seed, batch, tape, _APART_STEPS)
+            if (steps := steps + tape.lengths.sum()) >= _APART_STEPS:
+                break
+        return env.keeps_episodes_apart()
+
+
 def with_fastest_lanes(batching: Batching, setup: Setup, policies: Sequence[Policy]) -> Batching:
     """Fewer or more instances of an env, where that can change no row. The first policy acts."""
     env = setup.env
-    if not (env.mode.keeps_instances and all(one.mode.batch_invariant for one in policies)):
-        return batching
-    if env.mode.builds_slowly:
+    if env.mode.builds_slowly and rolls_episodes_apart(setup, policies):
         return Batching(min(batching.lanes, 4), batching.lifetime)
     tape_bytes = _ENOUGH_LANES * (env.spec.horizon or 1000) * row_bytes(setup.taped)
     is_large = batching.lanes == PER_SAMPLE_LANES and batching.lifetime >= _LONG_LIFETIME
-    if is_large and tape_bytes <= _TAPE_BYTES and _stays_as_new(setup, policies[0]):
+    if is_large and tape_bytes <= _TAPE_BYTES and _stays_as_new(setup, policies):
         return Batching(_ENOUGH_LANES, batching.lifetime)
     return batching
 
 
-def _stays_as_new(setup: Setup, policy: Policy) -> bool:
+def _stays_as_new(setup: Setup, policies: Sequence[Policy]) -> bool:
+    if not (setup.env.mode.keeps_instances and rolls_episodes_apart(setup, policies)):
+        return False
     with running(setup):
-        for episode in cuts(range(_TRIAL_EPISODES), 1):
-            roll(setup.env, policy, setup.config.seed, episode, Tape([]), _TRIAL_STEPS)
+        for batch in cuts(range(_TRIAL_EPISODES), 2):
+            roll(setup.env, policies[0], setup.config.seed, batch, Tape([]), _TRIAL_STEPS)
         return setup.env.is_as_new()
 
 
@@ -137,7 +156,7 @@ def lay_out(setup: Setup, length: float) -> Layout:
         batching = with_fastest_lanes(batching, setup, list(setup.policies.values()))
         file = _file_episodes(setup, length, max(piece, batching.lifetime))
         part = scored_episodes(env.spec, fields)
-        return Layout(length, piece, batching, part, group_bytes // 2, file)
+        return Layout(episodes, length, piece, batching, part, group_bytes // 2, file)
     lanes = fastest_lanes(env, setup.behavior, length * row_bytes(setup.taped))
     lanes = lanes // piece * piece or power_of_two_below(lanes)
     file = _file_episodes(setup, length, piece, min(lanes, episodes / 4) * length)
@@ -146,4 +165,4 @@ def lay_out(setup: Setup, length: float) -> Layout:
         batches = math.ceil(count / lanes - 0.3)
         lanes = piece * math.ceil(count / batches / piece)
     part = piece * max(1, int(group_bytes / (length * row_bytes(fields) * piece)))
-    return Layout(length, piece, Batching(lanes, 1), part, group_bytes // 2, file)
+    return Layout(episodes, length, piece, Batching(lanes, 1), part, group_bytes // 2, file)

@@ -80,14 +80,6 @@ def running(setup: Setup) -> Iterator[None]:
             setup.env.renew()
 
 
-def rolls_episodes_apart(setup: Setup) -> bool:
-    """Whether any episode can be made again without the rest of its batch."""
-    if not all(policy.mode.batch_invariant for policy in setup.policies.values()):
-        return False
-    with running(setup):
-        return setup.env.keeps_episodes_apart()
-
-
 def _tape(fields: Sequence[Field], capacity: int) -> Tape:
     """This thread's last tape if it fits: fresh memory costs a page fault per page."""
     tape: Tape | None = getattr(_this_thread, "tape", None)

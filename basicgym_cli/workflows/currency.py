@@ -18,7 +18,6 @@ from basicgym_cli.planning.dataset_plan import DatasetPlan
 from basicgym_cli.planning.plan import Plan
 from basicgym_cli.planning.setup import Builder, identity
 from basicgym_cli.planning.shard import Shard
-from basicgym_cli.planning.task import rolls_episodes_apart
 
 _FEWEST_EPISODES, _ENOUGH_STEPS, _ENOUGH_BYTES = 4, 4000, 8 << 20
 
@@ -41,6 +40,8 @@ def changes(plan: Plan, stored: Sequence[Reader], executor: Executor) -> list[st
         return _changes_by_a_whole_run(plan, stored, executor)
     if not plan.mode.batch_invariant:
         plan.lay_out()
+        for planned, dataset in pairs:
+            plan.lay_out_again(planned, dataset.metadata.planned_episodes)
         lines = [
             f"the code now gives {what}: it depends on something that has changed, such as an "
             "environment variable or a file that native code reads"
@@ -73,18 +74,27 @@ def replay_changes(builder: Builder, pairs: Sequence[tuple[DatasetPlan, Reader]]
         if question in tried or planned.mode.batch_invariant:
             continue
         tried.add(question)
-        layout, total = planned.layout, dataset.metadata.episodes
-        count = min(layout.batching.lanes, planned.mode.batch_limit or 0)
-        if rolls_episodes_apart(builder.setup(planned.job)):
-            steps = min(_ENOUGH_STEPS, _ENOUGH_BYTES / row_bytes(planned.fields))
-            count = min(count, int(steps / layout.length))
-        count = max(count, _FEWEST_EPISODES)
-        for first in sorted({0, (total - 1) // layout.file * layout.file}):
-            episodes = range(first, min(first + count, total))
-            again = _simulated(builder, planned, episodes, dataset.metadata.info_columns)
-            if column := _differing_column(dataset, dataset.select(episodes).to_arrow(), again):
-                yield f"another {column} in episodes {first} to {episodes[-1]}"
+        size, total = planned.layout.file, dataset.metadata.episodes
+        for first in sorted({0, (total - 1) // size * size}):
+            if change := _replay_change(builder, planned, dataset, range(first, total)):
+                yield change
                 break
+
+
+def _replay_change(
+    builder: Builder, planned: DatasetPlan, dataset: Reader, rest: range
+) -> str | None:
+    """Some long episodes may match by themselves. If not, they may just need their whole batch."""
+    layout, mode = planned.layout, planned.mode
+    batch = min(layout.batching.lanes, mode.batch_limit or 0)
+    steps = min(_ENOUGH_STEPS, _ENOUGH_BYTES / row_bytes(planned.fields))
+    some = min(batch, int(steps / layout.length)) if mode.keeps_instances else batch
+    for count in sorted({max(some, _FEWEST_EPISODES), max(batch, _FEWEST_EPISODES)}):
+        episodes = rest[:count]
+        again = _simulated(builder, planned, episodes, dataset.metadata.info_columns)
+        if not (column := _differing_column(dataset, dataset.select(episodes).to_arrow(), again)):
+            return None
+    return f"another {column} in episodes {episodes[0]} to {episodes[-1]}"
 
 
 def _simulated(

@@ -22,9 +22,9 @@ from basicgym_cli.planning.batching import Batching, fixed_batching
 from basicgym_cli.planning.provenance import changed_keys
 from basicgym_cli.planning.scores import Scorer, reference_setups
 from basicgym_cli.planning.setup import Builder, Job, Setup
-from basicgym_cli.planning.sizing import with_fastest_lanes
+from basicgym_cli.planning.sizing import rolls_episodes_apart
 from basicgym_cli.planning.sources import Sources
-from basicgym_cli.planning.task import rolled, rolls_episodes_apart, running
+from basicgym_cli.planning.task import rolled, running
 from basicgym_cli.policies.params import PolicyParams, parse_policy
 from basicgym_cli.policies.tunable import TunableParams
 from basicgym_cli.usercode.loader import Loader
@@ -188,11 +188,11 @@ class Rebuilt:
     def simulated(self, setup: Setup, episodes: range) -> Rows:
         """These episodes again, each in the batch that first made it if its rows depend on that."""
         env, behavior, total = setup.env, setup.behavior, self.dataset.metadata.episodes
-        batching, around = fixed_batching(env, behavior, total), episodes
-        if batching is None or rolls_episodes_apart(setup):
+        planned = self.dataset.metadata.planned_episodes or total
+        batching, around = fixed_batching(env, behavior, planned), episodes
+        if batching is None or rolls_episodes_apart(setup, [behavior]):
             batching = Batching(len(episodes) if batching is None else 1, total)
         else:
-            batching = with_fastest_lanes(batching, setup, [behavior])
             start, stop = episodes.start, episodes.stop + -episodes.stop % batching.lanes
             last = stop if "transitions" in self._stored else min(stop, total)
             around = range(start - start % batching.lanes, last)

@@ -11,6 +11,7 @@ import pinned
 from basicgym_cli.config.source import ConfigSource
 from basicgym_cli.planning import sizing
 from basicgym_cli.planning.plan import Plan
+from support import user_env
 
 # (lanes, lifetime, episodes scored at a time) in the first release.
 RELEASED = {
@@ -102,3 +103,30 @@ def test_kept_instances_give_the_same_rows_and_are_closed(make, flips, tmp_path,
     events = (tmp_path / "events").read_text()
     assert events.count("b") == events.count("c") < 4 * 256 + 50
     assert digest == make(flips, 4096, unchecked=True).manifest["digest"]
+
+
+def test_wear_on_any_one_instance_ends_the_keeping_of_all(make, tmp_path):
+    """It is too rare for the checks, and must still not tie the rows to the workers."""
+    (tmp_path / "wears.py").write_text(
+        "import basicgym_cli as bg\n"
+        "class Wears(bg.SimpleEnv):\n"
+        "    state_dim, n_actions, max_steps = 1, 2, 200\n"
+        "    def __init__(self):\n"
+        "        self.parts = {'wear': [0]}\n"
+        "    def reset(self, rng):\n"
+        "        return [0.0]\n"
+        "    def step(self, action, rng):\n"
+        "        self.parts['wear'][0] += rng.random() < 2e-5\n"
+        "        return [0.0], self.parts['wear'][0], False\n"
+    )
+    env = {"class": "wears.py:Wears"}
+    alone, rebuilt = make(env, 2048), make(env, 2048, unchecked=True)
+    assert alone.returns().any()
+    assert alone.manifest["digest"] == rebuilt.manifest["digest"]
+
+
+def test_a_slow_constructor_changes_no_row_of_an_env_that_samples_its_class_s_space(make):
+    quick, slow = (
+        make(user_env("SpaceWalk", seconds=seconds), 512, max_steps=100) for seconds in (0, 0.11)
+    )
+    assert quick.manifest["digest"] == slow.manifest["digest"]

@@ -1,6 +1,7 @@
 """Foreign envs of each supported kind, good and broken."""
 
 import random
+import time
 
 import gymnasium
 import numpy as np
@@ -237,3 +238,12 @@ SHARED = np.random.default_rng()
 class SharedWalk(Walk):
     def draw(self):
         return SHARED.random()
+
+
+class SpaceWalk(Walk):
+    def __init__(self, seconds=0):
+        super().__init__()
+        time.sleep(seconds)
+
+    def draw(self):
+        return abs(self.action_space.sample()[0])

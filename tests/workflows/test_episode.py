@@ -19,6 +19,7 @@ CONFIGS = {
         "record": "info.count",
     },
     "a module's generator": {"env": user_env("SharedWalk"), "episodes": 1500},
+    "a class's space": {"env": user_env("SpaceWalk"), "episodes": 1500},
     "batch class": {"env": BATCHED, "episodes": 1500},
     "batch class by rows": {"env": BATCHED, "transitions": 15_000},
     "memory": {"env": "Graph-v0", "episodes": 1500, "behavior": STICKY | {"per_episode": True}},
@@ -31,6 +32,15 @@ def test_any_episode_comes_again(name):
     for episode in (700, 1499):
         stored = dataset.select([episode]).to_numpy()
         assert_same_rows(stored, dataset.replay(episode, CONFIGS[name]), stored)
+
+
+@pytest.mark.parametrize(("rows", "steps"), [(660, 400), (1300, 1000), (2700, 50)])
+def test_batches_that_were_cut_for_an_estimate_come_again(rows, steps):
+    config = {"env": user_env("SharedWalk"), "transitions": rows, "max_steps": steps}
+    dataset = bg.generate(config, "out", workers=1)
+    stored = dataset.select([1]).to_numpy()
+    assert_same_rows(stored, dataset.replay(1, config), stored)
+    assert bg.generate(config, "out", workers=1).manifest == dataset.manifest
 
 
 def test_it_shows_what_the_log_left_out(make):

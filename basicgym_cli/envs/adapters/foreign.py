@@ -63,7 +63,7 @@ class Foreign(BatchEnv):
             PER_SAMPLE,
             keeps_instances=True,
             most_instances=instances.most,
-            builds_slowly=instances.is_slow and not instances.draws_in_common,
+            builds_slowly=instances.is_slow,
         )
         self._make_copiers(1)
 
@@ -89,7 +89,7 @@ class Foreign(BatchEnv):
 
     def keeps_episodes_apart(self) -> bool:
         self._instances.provide(1)  # only a second instance shows what they all hold
-        return not self._instances.common
+        return not self._instances.draws_in_common
 
     def user_objects(self) -> list[UserObject]:
         drivers = self._instances.drivers
@@ -104,6 +104,8 @@ class Foreign(BatchEnv):
             self._make_copiers(len(noise.episodes))
 
     def end_batch(self) -> None:
+        if not self._separate:  # or we have moved the common generators ourselves
+            self._instances.end_steps()
         states = zip(global_generators(), global_fingerprints(), self._before, strict=False)
         moved = [generator for generator, now, before in states if now != before]
         newly = [generator for generator in moved if generator not in self._shared]
@@ -132,6 +134,7 @@ class Foreign(BatchEnv):
                     infos[lane] = copy_of_start_info(info, self._info_keys)
         except USER_FAILURES as error:
             raise UserCodeError.raised(who, error, lane) from error
+        self._instances.begin_steps()
         self._steps = [driver.step for driver in drivers]
         return Start(np.arange(lanes)[None], self._at_reset.take(lanes), self._mask(legal), infos)
 

@@ -10,8 +10,14 @@ from contextlib import suppress
 from typing import Any
 
 from basicgym_cli.core.errors import USER_FAILURES, ConfigError, blaming
-from basicgym_cli.envs.adapters.drivers import Driver
-from basicgym_cli.usercode.holdings import array_bytes, generators_in, snapshot
+from basicgym_cli.envs.adapters.drivers import Driver, layers, without_bookkeeping
+from basicgym_cli.usercode.fingerprint import fingerprint
+from basicgym_cli.usercode.holdings import (
+    array_bytes,
+    attributes_of,
+    generator_state,
+    generators_in,
+)
 from basicgym_cli.usercode.places import built_alike
 from basicgym_cli.usercode.seeding import reseed, same_world
 
@@ -32,12 +38,16 @@ def _weakly(env: Any) -> Callable[[], Any]:
     return weakref.ref(env) if type(env).__weakrefoffset__ else lambda: env
 
 
-def _after_reset(driver: Driver) -> dict[str, Any]:
-    """What an instance holds at the start of one fixed episode."""
+def _after_reset(drivers: list[Driver]) -> set[bytes]:
+    """What these instances hold at the start of one fixed episode."""
+    found = set()
     with same_world():
-        reseed(driver.generators, [0, 0, 0, 0])
-        driver.reset(0)
-    return snapshot(driver.env)
+        for driver in drivers:
+            reseed(driver.generators, [0, 0, 0, 0])
+            driver.reset(0)
+            inside = layers(without_bookkeeping(driver.env))
+            found.add(fingerprint([attributes_of(layer) or layer for layer in inside]))
+    return found
 
 
 class Instances:
@@ -49,7 +59,7 @@ class Instances:
         self.common: list[Any] = []  # generators that all instances hold, such as a module's
         self.is_costly = self.is_slow = False
         self.most: int | None = None  # that fit in memory at once
-        self._is_used = False
+        self._is_used = self._has_drawn_in_common = False
         self._first_generators: list[Any] | None = None  # until a second instance is built
         self.first, self._seconds = self._build()
         weakref.finalize(self, _close, self.drivers)
@@ -103,29 +113,35 @@ class Instances:
 
     @property
     def draws_in_common(self) -> bool:
-        """Whether lanes may share noise. A class's spaces do not count: few envs sample them."""
+        """Whether lanes may share noise. A class's spaces count once a step has sampled one."""
         env = self.drivers[0].env if self.drivers else None
         spaces = [getattr(env, name, None) for name in ("observation_space", "action_space")]
-        return bool(set(map(id, self.common)) - set(map(id, generators_in(spaces))))
+        others = set(map(id, self.common)) - set(map(id, generators_in(spaces)))
+        return bool(others) or self._has_drawn_in_common
+
+    def begin_steps(self) -> None:
+        self._common_states = list(map(generator_state, self.common))
+
+    def end_steps(self) -> None:
+        self._has_drawn_in_common |= self._common_states != list(map(generator_state, self.common))
 
     def are_as_new(self) -> bool:
-        """Whether they are cheap and apart, and a reset makes the most used one like a new one."""
+        """Whether they are cheap and apart, and a reset makes each of them like a new one."""
         if not (self._may_keep and self.drivers) or self.most or self.draws_in_common:
             return False
         with suppress(*USER_FAILURES):  # a fault that matters will show in an episode
-            return self._when_new is not None and _after_reset(self.drivers[0]) == self._when_new
+            return self._when_new is not None and _after_reset(self.drivers) == self._when_new
         return False
 
     @functools.cached_property
-    def _when_new(self) -> dict[str, Any] | None:
+    def _when_new(self) -> set[bytes] | None:
         """None if an instance costs too much to have hundreds of them."""
         started = time.thread_time()  # which other work on the machine does not stretch
         self._add()
         seconds, unused = time.thread_time() - started, self.drivers.pop()
         try:
-            held = _after_reset(unused)
             is_cheap = seconds <= _CHEAP_SECONDS and array_bytes(unused.env) <= _CHEAP_BYTES
-            return held if is_cheap else None
+            return _after_reset([unused]) if is_cheap else None
         finally:
             _close([unused])
 

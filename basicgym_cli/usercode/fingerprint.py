@@ -1,0 +1,25 @@
+"""All that an object holds, as bytes to compare. They are never loaded."""
+
+import io
+import pickle
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, item: Any) -> Any:
+        if isinstance(item, np.random.Generator | EnvSpec):  # seeded anew, or no part of the rules
+            return tuple, ()
+        if isinstance(item, type | FunctionType | ModuleType) and item not in (tuple, int):
+            return int, (id(item),)  # it may have no name that imports
+        return NotImplemented
+
+
+def fingerprint(item: Any) -> bytes:
+    """Equal bytes mean equal contents, though not the reverse. Raises on what pickle cannot see."""
+    stream = io.BytesIO()
+    _Pickler(stream, pickle.HIGHEST_PROTOCOL).dump(item)
+    return stream.getvalue()
