@@ -59,7 +59,7 @@ class Instances:
         self.common: list[Any] = []  # generators that all instances hold, such as a module's
         self.is_costly = self.is_slow = False
         self.most: int | None = None  # that fit in memory at once
-        self._is_used = self._has_drawn_in_common = False
+        self._is_used = self._has_drawn_in_common = self._seen_as_new = False
         self._first_generators: list[Any] | None = None  # until a second instance is built
         self.first, self._seconds = self._build()
         weakref.finalize(self, _close, self.drivers)
@@ -130,8 +130,9 @@ class Instances:
         if not (self._may_keep and self.drivers) or self.most or self.draws_in_common:
             return False
         with suppress(*USER_FAILURES):  # a fault that matters will show in an episode
-            return self._when_new is not None and _after_reset(self.drivers) == self._when_new
-        return False
+            if not self._seen_as_new and self._when_new:
+                self._seen_as_new = _after_reset(self.drivers) == self._when_new
+        return self._seen_as_new
 
     @functools.cached_property
     def _when_new(self) -> set[bytes] | None:
@@ -146,7 +147,7 @@ class Instances:
             _close([unused])
 
     def provide(self, count: int) -> None:
-        self._is_used = True
+        self._is_used, self._seen_as_new = True, False
         with built_alike():
             while len(self.drivers) < count:
                 self._add()
