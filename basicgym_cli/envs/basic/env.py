@@ -23,7 +23,13 @@ from basicgym_cli.core.params import (
 from basicgym_cli.core.spaces import Field
 from basicgym_cli.core.types import Observation
 from basicgym_cli.envs.basic.custom import CustomReward, CustomTransition, UserClass
-from basicgym_cli.envs.basic.rules import BilinearReward, BilinearTransition, Reward, to_unit_length
+from basicgym_cli.envs.basic.rules import (
+    BilinearReward,
+    BilinearTransition,
+    Reward,
+    around,
+    to_unit_length,
+)
 from basicgym_cli.envs.params import BuiltInParams
 from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
@@ -110,11 +116,12 @@ class Basic(BatchEnv):
         )
 
     def _observe(self, state: Array, noise: Noise, stream: int) -> Observation:
-        if self._obs_std:
-            seen = noise.normal(stream, self._size)
-            seen *= self._obs_std
-            state = np.add(seen, state, out=seen)
-        return (state.astype(np.float32),)
+        if not self._obs_std:
+            return (state.astype(np.float32),)
+        seen = np.empty(state.shape, np.float32)
+        normals = noise.normal(stream, self._size)
+        around(state.ravel(), self._obs_std, normals.ravel(), seen.ravel())
+        return (seen,)
 
     def reset(self, noise: Noise, start: Array | None = None) -> Start:
         if start is None:

@@ -65,6 +65,13 @@ def _sigmoid(values: Array) -> None:
         values[i] = 1.0 / (1.0 + exp(-values[i]))
 
 
+@kernel
+def around(center: Array, std: float, normals: Array, out: Array) -> None:
+    """center + std * normals, all flat. On one lane, NumPy's calls would take a fifth of a step."""
+    for i in range(len(out)):
+        out[i] = center[i] + std * normals[i]
+
+
 class BilinearTransition(Component):
     def __init__(self, state_dim: int, action_dim: int, random_state: int) -> None:
         generator = np.random.RandomState(random_state)
@@ -97,7 +104,11 @@ class Reward(Component, ABC):
         mean = self.mean(state, action)
         if self.binary:
             return (noise.uniform(streams.REWARD, 1)[0] < mean).astype(np.float64), mean
-        return (mean + self.std * noise.normal(streams.REWARD, 1)[0] if self.std else mean), mean
+        if not self.std:
+            return mean, mean
+        reward = noise.normal(streams.REWARD, 1)[0]
+        around(mean, float(self.std), reward, reward)
+        return reward, mean
 
 
 class BilinearReward(Reward):
