@@ -16,9 +16,11 @@ from basicgym_cli.planning.setup import Builder
 from basicgym_cli.planning.task import Receipt, Task, release_tape
 
 Finished = Generator[tuple[Task, Receipt], None, None]
+_RunHere = Generator[tuple[Task, Receipt], None, int]  # it returns how many it ran
 
 _SMALL_JOB_STEPS = 300_000
-_TINY_TASK_STEPS = 10_000  # mostly Python, for which threads would only queue
+_MANY_TASKS, _TINY_STEPS, _TINY_SECONDS = 16, 10_000, 0.005
+_LOADING_SECONDS = 0.15  # for kernels, which the first task loads
 _START_SECONDS, _START_SECONDS_WITH_TORCH = 1.0, 4.0  # of a worker process
 
 
@@ -53,21 +55,32 @@ def _as_finished(
         raise failure
 
 
-def _while_quick(
-    builder: Builder, tasks: Sequence[Task]
-) -> Generator[tuple[Task, Receipt], None, int]:
-    """Run tasks here for as long as the rest would take less than starting processes.
+def _timed(builder: Builder, task: Task) -> tuple[Receipt, float]:
+    started = time.perf_counter()
+    return task.run(builder), time.perf_counter() - started
 
-    Returns how many were run.
-    """
+
+def _while_quick(builder: Builder, tasks: Sequence[Task]) -> _RunHere:
+    """Run tasks here for as long as the rest would take less than starting processes."""
     start_seconds = _START_SECONDS_WITH_TORCH if "torch" in sys.modules else _START_SECONDS
     total, done, seconds = sum(task.steps for task in tasks), 0.0, 0.0
     for count, task in enumerate(tasks):
         if total > _SMALL_JOB_STEPS or seconds * (total - done) > 2 * start_seconds * done:
             return count
-        started = time.perf_counter()
-        receipt = task.run(builder)
-        done, seconds = done + task.steps, seconds + time.perf_counter() - started
+        receipt, taken = _timed(builder, task)
+        done, seconds = done + task.steps, seconds + taken
+        yield task, receipt
+    return len(tasks)
+
+
+def _while_tiny(builder: Builder, tasks: Sequence[Task]) -> _RunHere:
+    """Run many tiny tasks here. They are mostly Python, for which threads would only queue."""
+    spare_seconds = _LOADING_SECONDS
+    for count, task in enumerate(tasks):
+        if len(tasks) < _MANY_TASKS or task.steps > _TINY_STEPS or spare_seconds < 0:
+            return count
+        receipt, taken = _timed(builder, task)
+        spare_seconds = min(spare_seconds + _TINY_SECONDS, _LOADING_SECONDS) - taken
         yield task, receipt
     return len(tasks)
 
@@ -75,10 +88,9 @@ def _while_quick(
 def run_locally(
     builder: Builder, compiled: bool, workers: int | None, tasks: Sequence[Task]
 ) -> Finished:
-    if workers is None and not compiled:
-        tasks = tasks[(yield from _while_quick(builder, tasks)) :]
-    elif workers is None and all(task.steps < _TINY_TASK_STEPS for task in tasks):
-        workers = 1
+    if workers is None:
+        here = _while_tiny if compiled else _while_quick
+        tasks = tasks[(yield from here(builder, tasks)) :]
     count = min(workers or core_count(), len(tasks))
     # The workers of a multiprocessing.Pool may not start processes.
     if count <= 1 or (multiprocessing.current_process().daemon and not compiled):

@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+import types
 from pathlib import Path
 
 import loky
@@ -128,3 +130,11 @@ def test_a_small_job_starts_no_process_unless_asked(monkeypatch):
     assert bg.value(config).value == bg.value(config, workers=1).value
     with pytest.raises(AssertionError, match="a pool was started"):
         bg.value(config, workers=2)
+
+
+def test_many_tasks_of_few_but_slow_steps_use_every_core(monkeypatch):
+    monkeypatch.setattr(local, "core_count", lambda: 2)
+    task = types.SimpleNamespace(steps=1, run=lambda _: time.sleep(0.03) or threading.get_ident())
+    threads = [thread for _, thread in local.run_locally(None, True, None, [task] * 20)]
+    assert len(threads) == 20
+    assert len(set(threads) - {threading.get_ident()}) == 2
