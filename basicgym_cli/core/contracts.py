@@ -204,9 +204,13 @@ class Policy(Component, ABC):
     extra_fields: tuple[Field, ...] = ()  # further columns that it logs as the behaviour
 
     @property
+    def members(self) -> tuple[tuple[Policy, float], ...]:
+        """The policies of which one runs each episode, and their shares: a mixture's, or itself."""
+        return ((self, 1.0),)
+
+    @property
     def member_families(self) -> tuple[Family, ...]:
-        """Those of the policies of which one runs each episode: a mixture's members, or itself."""
-        return (self.family,)
+        return tuple(member.family for member, _ in self.members)
 
     @abstractmethod
     def distribution(self, inputs: Inputs) -> Distribution:

@@ -2,13 +2,16 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import gymnasium
 
 from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.spaces import Field, observation_fields
 from basicgym_cli.numerics.arrays import Array
+
+if TYPE_CHECKING:
+    from basicgym_cli.numerics.quantiles import Normals  # its kernels load Numba
 
 
 class Visits(NamedTuple):
@@ -38,8 +41,13 @@ class FiniteMdp(Protocol):
         The second number is the discounted chance that an episode outlasts them.
         """
 
-    def quantiles(self, probs: Array, gamma: float, steps: int) -> tuple[Array, int | None]:
-        """Of that policy's discounted return, and the episodes behind them if they are sampled."""
+    def returns(
+        self, probs: Array, gamma: float, steps: int, share: float
+    ) -> tuple["Normals", int]:
+        """That policy's discounted returns, with weights that sum to `share`.
+
+        The second number is the episodes behind them if they are sampled, and else 0.
+        """
 
     def values_at(
         self, probs: Array, gamma: float, steps: int, visits: Visits

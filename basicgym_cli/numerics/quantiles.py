@@ -1,6 +1,8 @@
 """Quantiles of weighted values. They have the same bits on every CPU."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,15 @@ from basicgym_cli.numerics.portable import erf
 
 LEVELS = (np.arange(100) + 0.5) / 100
 _SKETCH_POINTS = 1000
+_LEAST_STD = 1e-100  # so that a point can stand among normals
+
+
+class Normals(NamedTuple):
+    """A mixture of normals. One with a std of 0 is a point."""
+
+    means: Array
+    stds: Array
+    weights: Array
 
 
 def quantiles(values: Array, weights: Array) -> Array:
@@ -41,8 +52,12 @@ def _bisect(means: Array, rates: Array, weights: Array, levels: Array, ends: Arr
                 high[j] = 0.5 * (low[j] + high[j])
 
 
-def normal_mixture_quantiles(means: Array, stds: Array, weights: Array) -> Array:
-    """The quantiles at LEVELS of a mixture of normals. Each std is above 0."""
+def pooled_quantiles(parts: Sequence[Normals]) -> Array:
+    """The quantiles at LEVELS of these mixtures together."""
+    means, stds, weights = map(np.concatenate, zip(*parts, strict=True))
+    if not stds.any():
+        return quantiles(means, weights)
+    stds = np.maximum(stds, _LEAST_STD)
     ends = np.zeros((3, len(LEVELS)))
     ends[0], ends[1] = (means - 3 * stds).min(), (means + 3 * stds).max()
     _bisect(means, 1 / (math.sqrt(2) * stds), weights / math.fsum(weights), LEVELS, ends)

@@ -1,6 +1,7 @@
 """True values: exact on a table, simulated elsewhere. Datasets that share a world share them."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from basicgym_cli.dataset.models import TrueValue
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.moments import Moments
 from basicgym_cli.numerics.noise import Noise
-from basicgym_cli.numerics.quantiles import quantiles, sketch
+from basicgym_cli.numerics.quantiles import pooled_quantiles, quantiles, sketch
 from basicgym_cli.planning.batching import (
     Batching,
     cuts,
@@ -47,6 +48,11 @@ def probs_by_state(policy: Policy, spec: EnvSpec) -> Array:
     return probs
 
 
+def _members_probs(policy: Policy, spec: EnvSpec) -> Iterator[tuple[Array, float]]:
+    """One at a time, since each can be as large as the table."""
+    return ((probs_by_state(member, spec), share) for member, share in policy.members)
+
+
 def solved_steps(spec: EnvSpec) -> int:
     """How far a table is followed. Without a limit, the chance of running must have died out."""
     return spec.horizon or 10 * most_steps(spec)
@@ -77,16 +83,19 @@ class Exact(Task):
     def work(self, setup: Setup) -> ExactReceipt:
         spec = setup.env.spec
         assert spec.mdp
-        probs = probs_by_state(setup.policies[self.policy], spec)
         gamma, steps = setup.config.gamma, solved_steps(spec)
-        value = _exact_value(spec, probs, gamma)
-        levels, sampled = spec.mdp.quantiles(probs, gamma, steps)
+        values, parts, sampled = [], [], 0
+        for probs, share in _members_probs(setup.policies[self.policy], spec):
+            values.append(share * _exact_value(spec, probs, gamma))
+            returns, episodes = spec.mdp.returns(probs, gamma, steps, share)
+            parts.append(returns)
+            sampled += episodes
         truth = TrueValue(
-            value=value,
+            value=math.fsum(values),
             stderr=0.0,
             method="exact",
-            quantiles=list(levels),
-            quantile_episodes=sampled,
+            quantiles=list(pooled_quantiles(parts)),
+            quantile_episodes=sampled or None,
         )
         return ExactReceipt(truth=truth)
 
@@ -115,7 +124,7 @@ class Simulated(Task):
 def _episodes(setup: Setup, policy: Policy) -> int | None:
     """How many episodes a policy's value is simulated on. None if it is exact."""
     config, is_foreign = setup.config, (setup.env.mode & policy.mode).keeps_instances
-    if setup.env.spec.mdp and policy.family.markov:
+    if setup.env.spec.mdp and all(family.markov for family in policy.member_families):
         return None
     least, most = _FOREIGN_EPISODES if is_foreign else _BUILT_IN_EPISODES
     times = _TIMES_THE_LOGS + bool(config.transitions)  # their episodes are only an estimate
@@ -189,7 +198,10 @@ def mean_return(builder: Builder, job: Job, name: str, episodes: int) -> tuple[f
     spec, policy = setup.env.spec, setup.policies[name]
     if _episodes(setup, policy) is None:
         with running(setup):
-            return _exact_value(spec, probs_by_state(policy, spec), 1.0), 0.0
+            members = _members_probs(policy, spec)
+            return math.fsum(
+                share * _exact_value(spec, probs, 1.0) for probs, share in members
+            ), 0.0
     tasks, each = _tasks(setup, name, episodes, ""), map_on_cores if setup.mode.thread_safe else map
     found = true_value(tasks, dict(each(lambda task: (task.key, task.run(builder)), tasks)))
     return found.value, found.stderr

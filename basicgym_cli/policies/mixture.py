@@ -98,8 +98,8 @@ class _PerEpisode(Policy):
         )
 
     @property
-    def member_families(self) -> tuple[Family, ...]:
-        return tuple(member.family for member in self._members)
+    def members(self) -> tuple[tuple[Policy, float], ...]:
+        return tuple(zip(self._members, map(float, self._weights), strict=True))
 
     def start(self, noise: Noise) -> Carry:
         u = noise.uniform(streams.MEMBER, 1)[0]

@@ -17,7 +17,7 @@ from basicgym_cli.core.contracts import (
     Start,
     Step,
 )
-from basicgym_cli.core.distribution import Distribution, Family
+from basicgym_cli.core.distribution import Distribution
 from basicgym_cli.core.errors import ConfigError, UsageError, nearest
 from basicgym_cli.core.spaces import children, leaves
 from basicgym_cli.core.types import Observation, Rows
@@ -136,8 +136,8 @@ class SeesLogged(Policy):
         self.policy, self._view, self.parts, self.family = policy, view, (policy,), policy.family
 
     @property
-    def member_families(self) -> tuple[Family, ...]:
-        return self.policy.member_families
+    def members(self) -> tuple[tuple[Policy, float], ...]:
+        return tuple((SeesLogged(one, self._view), share) for one, share in self.policy.members)
 
     def distribution(self, inputs: Inputs) -> Distribution:
         shown = tuple(map(np.ascontiguousarray, self._view.shown(inputs.obs)))

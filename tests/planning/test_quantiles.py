@@ -19,6 +19,15 @@ def true_value(make, env, **config):
     return make(env, **{"truth": {}} | config).manifest["true_values"]["behavior"]
 
 
+def assert_quantiles_of_logs(dataset, gamma, is_exact):
+    found = dataset.manifest["true_values"]["behavior"]
+    sample = np.sort(returns(dataset.to_numpy(), gamma))
+    edges = np.array(found["quantiles"])
+    assert (found["quantile_episodes"] is None) == is_exact
+    assert (sample.searchsorted(edges - 1e-9) / len(sample) < LEVELS + 0.015).all()
+    assert (sample.searchsorted(edges + 1e-9) / len(sample) > LEVELS - 0.015).all()
+
+
 def enumerated_graph(horizon, gamma, slip):
     """Each step reaches the good state or the bad one; the last pays as the one before it did."""
     good = 0.73 * (1 - slip) + 0.27 * slip
@@ -56,6 +65,16 @@ def test_exact_quantiles_hold_the_reward_noise(make):
     assert found["quantiles"] == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.parametrize(("horizon", "reward_std"), [(4, 0.4), (30, 0.4), (30, 0)])
+def test_a_mixtures_quantiles_are_those_of_its_logs(make, horizon, reward_std):
+    """At 30 steps the expert's one return is enumerated, and the others are sampled."""
+    env = {"id": "Graph-v0", "horizon": horizon, "reward_std": reward_std}
+    members = {"a": "uniform", "b": "expert", "c": LEANING}
+    behavior = {"type": "mixture", "of": members, "weights": [1, 2, 5]}
+    dataset = make(env, 20_000, behavior=behavior, gamma=0.9, truth={})
+    assert_quantiles_of_logs(dataset, 0.9, is_exact=horizon == 4)
+
+
 @pytest.mark.parametrize(
     ("env", "config", "is_exact"),
     [
@@ -68,12 +87,7 @@ def test_exact_quantiles_hold_the_reward_noise(make):
 )
 def test_a_tables_quantiles_are_those_of_its_logs(make, env, config, is_exact):
     dataset = make(env, 20_000, behavior=EPSILON, truth={}, **config)
-    found = dataset.manifest["true_values"]["behavior"]
-    sample = np.sort(returns(dataset.to_numpy(), config.get("gamma", 1)))
-    edges = np.array(found["quantiles"])
-    assert (found["quantile_episodes"] is None) == is_exact
-    assert (sample.searchsorted(edges - 1e-9) / len(sample) < LEVELS + 0.015).all()
-    assert (sample.searchsorted(edges + 1e-9) / len(sample) > LEVELS - 0.015).all()
+    assert_quantiles_of_logs(dataset, config.get("gamma", 1), is_exact)
 
 
 def test_simulated_quantiles_hold_the_reward_noise_for_any_workers(make, monkeypatch):

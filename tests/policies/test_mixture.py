@@ -74,6 +74,27 @@ def test_pdis_is_unbiased_where_only_the_mixture_covers_the_target(make, tmp_pat
     assert found["ci_low"] < 1.6 < found["ci_high"] < found["ci_low"] + 0.1
 
 
+@pytest.mark.parametrize(
+    ("env", "hide"), [("FrozenLake-v1", []), ("Racetrack-v0", []), ("Sepsis-v0", [0])]
+)
+def test_a_mixtures_value_on_a_table_is_its_members_weighted_exactly(make, env, hide):
+    members = {
+        "a": "uniform",
+        "b": {"type": "softmax", "tau": 1, "base": {"type": "linear", "seed": 1}},
+    }
+    both = mixture(members, [1, 3])
+    dataset = make(env, max_steps=20, gamma=0.9, hide=hide, targets={**members, "both": both})
+    a, b, found = (dataset.metadata.true_values[name] for name in ("a", "b", "both"))
+    assert (found.method, found.stderr) == ("exact", 0)
+    assert found.value == pytest.approx(0.25 * a.value + 0.75 * b.value, abs=1e-12)
+    assert a.value != b.value
+
+
+def test_a_member_with_a_memory_makes_the_value_simulated(make):
+    dataset = make("Graph-v0", behavior=mixture(MEMBERS["Graph-v0"]), truth=QUICK)
+    assert dataset.metadata.true_values["behavior"].method == "monte_carlo"
+
+
 def test_members_that_each_miss_a_targets_path_do_not_cover_it_together(make):
     fixed = {str(a): {"type": "categorical", "probs": [1 - a, a]} for a in (0, 1)}
     dataset = make("Graph-v0", behavior=mixture(fixed), targets={"t": "uniform"})

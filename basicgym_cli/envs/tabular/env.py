@@ -20,7 +20,7 @@ from basicgym_cli.core.spaces import Field
 from basicgym_cli.envs.tabular import by_step
 from basicgym_cli.envs.tabular.chain import chain_value
 from basicgym_cli.envs.tabular.optimal import action_values, optimal_values
-from basicgym_cli.envs.tabular.returns import return_quantiles
+from basicgym_cli.envs.tabular.returns import return_distribution
 from basicgym_cli.envs.tabular.table import (
     RESTART,
     Table,
@@ -32,6 +32,7 @@ from basicgym_cli.numerics import noise as streams
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import inlined, kernel
 from basicgym_cli.numerics.noise import Noise
+from basicgym_cli.numerics.quantiles import Normals
 
 CHUNK_STATES = 1 << 14
 
@@ -115,9 +116,11 @@ class Tabular(BatchEnv):
         solve = chain_value if self.is_large else policy_value
         return solve(self.table, self.states, probs, gamma, steps)
 
-    def quantiles(self, probs: Array, gamma: float, steps: int) -> tuple[Array, int | None]:
+    def returns(self, probs: Array, gamma: float, steps: int, share: float) -> tuple[Normals, int]:
         noise, is_fixed = self._reward_std, self.spec.fixed_length
-        return return_quantiles(self.table, self.states, probs, gamma, steps, noise, is_fixed)
+        return return_distribution(
+            self.table, self.states, probs, gamma, steps, share, noise, is_fixed
+        )
 
     def values_at(
         self, probs: Array, gamma: float, steps: int, visits: Visits

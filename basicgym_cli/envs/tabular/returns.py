@@ -1,5 +1,6 @@
 """The distribution of a policy's discounted return on a table: enumerated, or else sampled."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from basicgym_cli.envs.tabular.table import RESTART, Table, outcomes
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.jit import inlined, kernel
 from basicgym_cli.numerics.noise import ACTION, REWARD, START, Noise, truth_uniforms
-from basicgym_cli.numerics.quantiles import normal_mixture_quantiles, quantiles
+from basicgym_cli.numerics.quantiles import Normals
 
 # Enumerating gives up past this many outcomes, in one step or in all. A step itself counts as 1000.
 _STEP_OUTCOMES, _ALL_OUTCOMES, _STEP_COST = 1 << 18, 1 << 22, 1000
@@ -121,11 +122,13 @@ def _pick(chances: Array, u: float) -> int:
 
 
 @kernel
-def _sample(table: Table, row_of: Array, probs: Array, gamma: float, steps: int, out: Array) -> int:
+def _sample(
+    table: Table, row_of: Array, probs: Array, gamma: float, steps: int, share: float, out: Array
+) -> int:
     """Fill `out` with the gains and exposures of some episodes, and return how many."""
     taken, most = 0, _MOST_STEPS if len(table.kind) <= _LARGE_TABLE else _STEPS_IF_LARGE
     for episode in range(out.shape[1]):
-        if taken > most and episode >= _FEWEST_EPISODES:
+        if taken > share * most and episode >= _FEWEST_EPISODES:
             return episode
         state, discount = RESTART, 1.0
         for step in range(steps):
@@ -148,25 +151,24 @@ def _sample(table: Table, row_of: Array, probs: Array, gamma: float, steps: int,
     return out.shape[1]
 
 
-def return_quantiles(
+def return_distribution(
     table: Table,
     states: Array,
     probs: Array,
     gamma: float,
     steps: int,
+    share: float,
     reward_std: float,
     fixed_length: bool,
-) -> tuple[Array, int | None]:
-    """As `FiniteMdp.quantiles`. Each reward has normal noise of `reward_std`."""
+) -> tuple[Normals, int]:
+    """As `FiniteMdp.returns`. Each reward has normal noise of `reward_std`."""
     found = _enumerated(table, states, probs, gamma, steps, fixed_length)
-    if found and not reward_std:
-        return quantiles(found.gain, found.chance), None
-    if found and len(found.gain) <= _NOISY_RETURNS:
-        stds = reward_std * np.sqrt(found.exposure)
-        return normal_mixture_quantiles(found.gain, stds, found.chance), None
-    row_of, sampled = np.zeros(table.n_states, np.int32), np.zeros((2, _MOST_EPISODES))
+    if found and (not reward_std or len(found.gain) <= _NOISY_RETURNS):
+        return Normals(found.gain, reward_std * np.sqrt(found.exposure), share * found.chance), 0
+    row_of = np.zeros(table.n_states, np.int32)
     row_of[states] = np.arange(len(states))
-    count = _sample(table, row_of, probs, gamma, steps, sampled)
+    sampled = np.zeros((2, max(math.ceil(share * _MOST_EPISODES), _FEWEST_EPISODES)))
+    count = _sample(table, row_of, probs, gamma, steps, share, sampled)
     gain, exposure = sampled[:, :count]
-    noise = Noise(None, np.arange(count)).normal(REWARD, 1)[0]
-    return quantiles(gain + reward_std * np.sqrt(exposure) * noise, np.ones(count)), count
+    gain += reward_std * np.sqrt(exposure) * Noise(None, np.arange(count)).normal(REWARD, 1)[0]
+    return Normals(gain, np.zeros(count), np.full(count, share / count)), count
