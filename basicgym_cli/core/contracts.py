@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import operator
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -141,6 +142,12 @@ class BatchEnv(Component, ABC):
     def is_as_new(self) -> bool:
         """Whether its used instances show no trace of their episodes, so that any can run any."""
         return False
+
+    def traces(self, known: Collection[str] = ()) -> set[str]:
+        """The attributes of the user's env that its episodes have changed, besides `known`."""
+        return {
+            name for part in self.parts if isinstance(part, BatchEnv) for name in part.traces(known)
+        }
 
     def keeps_episodes_apart(self) -> bool:
         """Whether an episode has the same rows alone as in any batch, going by those so far."""

@@ -61,6 +61,7 @@ class Plan:
         self.builder, self.dependencies, self._truths = Builder(folder), Dependencies(), Truths()
         self.mode, self.datasets = COMPILED, []
         self.scorer, self._is_laid_out = Scorer(self.builder), False
+        self._examiner = Examiner(self.builder)
         limits_seen: dict[str, int | None] = {}
         for variant in variants:
             setup = self.builder.setup(Job(variant.config))
@@ -114,25 +115,35 @@ class Plan:
 
     def examine(self) -> list[Finding]:
         """Check the user's code, and give each dataset its findings."""
-        examiner = Examiner(self.builder)
         for dataset in self.datasets:
             setups = [] if dataset.mode.batch_invariant else [self.builder.setup(dataset.job)]
             references = reference_setups(self.builder, dataset.job).values()
             setups += [setup for setup in references if setup.behavior.user_objects()]
-            found = dict.fromkeys(f for setup in setups for f in examiner.findings(setup))
+            found = dict.fromkeys(f for setup in setups for f in self._examiner.findings(setup))
             dataset.findings = [replace(f, message=self._mask(f.message)) for f in found]
         return list(dict.fromkeys(f for dataset in self.datasets for f in dataset.findings))
 
+    def examine_tasks(self, tasks: Sequence[Task], receipts: Receipts) -> None:
+        """Follow up what the env's code has done in these tasks. Raises as `refuse_unsound`."""
+        for task in tasks:
+            for finding in self._examiner.task_findings(task, receipts[task.key]):
+                for dataset in self.datasets:
+                    if world_identity(dataset.job.config) == world_identity(task.job.config):
+                        dataset.findings.append(
+                            replace(finding, message=self._mask(finding.message))
+                        )
+                self.refuse_unsound()
+
+    @property
+    def faults(self) -> list[str]:
+        """What has been found unsound, unless the config is unchecked."""
+        checked = (d for d in self.datasets if not d.job.config.unchecked)
+        found = (f.message for d in checked for f in d.findings if f.kind == "unsound")
+        return list(dict.fromkeys(found))
+
     def refuse_unsound(self) -> None:
-        """Raise what `examine` found, unless the config is unchecked."""
-        faults = dict.fromkeys(
-            finding.message
-            for dataset in self.datasets
-            for finding in dataset.findings
-            if finding.kind == "unsound" and not dataset.job.config.unchecked
-        )
-        if faults:
-            shown = "\n  ".join(list(faults)[:10])
+        if faults := self.faults:
+            shown = "\n  ".join(faults[:10])
             raise UserCodeError(
                 f"the data would be wrong:\n  {shown}\nTo publish it anyway, set `unchecked: true`"
             )
@@ -166,6 +177,8 @@ class Plan:
         _complete(files, perform, receipts)
         for receipt in receipts.values():
             self.builder.opened.update(receipt.opened)
+        shards = [shard for own in files for shard in own.shards(receipts)]
+        self.examine_tasks([*shards, *self._truths.tasks], receipts)
         self.sources.settle()
         outcomes = [
             Outcome(d, d.manifest(own.shards(receipts), receipts, self.sources))

@@ -21,7 +21,7 @@ from basicgym_cli.planning.setup import Setup
 from basicgym_cli.planning.sizing import Layout
 from basicgym_cli.planning.tally import Tally
 from basicgym_cli.planning.targets import add_targets
-from basicgym_cli.planning.task import Receipt, Task, rolled
+from basicgym_cli.planning.task import Receipt, Rollout, Task, Traces, rolled
 from basicgym_cli.rollout.tape import Tape
 
 _CACHED_BYTES = 2 << 30  # a smaller dataset stays in the file cache, for its first reader
@@ -55,7 +55,10 @@ class Shard(Task):
     info_columns: dict[str, str] | None = None  # those of the whole dataset, once they are known
     enough: int | None = None  # it ends with the episode that brings it to this many rows
 
-    def _batches(self, setup: Setup) -> Iterator[tuple[range, Tape, bool]]:
+    def rollout(self, episodes: range) -> Rollout:
+        return Rollout("behavior", self.job.config.seed, episodes, self.layout.batching.lanes)
+
+    def _batches(self, setup: Setup, traces: Traces) -> Iterator[tuple[range, Tape, bool]]:
         """The episodes to keep of each batch, and whether they are the last."""
         layout, config, left = self.layout, setup.config, self.enough or math.inf
         first, stop = self.episodes.start, self.episodes.stop
@@ -69,15 +72,20 @@ class Shard(Task):
             layout.batching,
             setup.taped,
             layout.length,
+            traces,
         ):
             rows = tape.lengths.cumsum()
             kept = batch[: min(stop - batch.start, int(rows.searchsorted(left)) + 1)]
             left -= rows[len(kept) - 1]
             yield kept, tape, left <= 0 or kept.stop == stop
             if left <= 0:
+                since = max(first, batch.start - batch.start % layout.batching.lifetime)
+                traces |= dict.fromkeys(setup.env.traces(traces), (since, batch.stop))
                 return
 
-    def _groups(self, setup: Setup, tallies: list[Tally], uncovered: set[str]) -> Iterator[Rows]:
+    def _groups(
+        self, setup: Setup, tallies: list[Tally], uncovered: set[str], traces: Traces
+    ) -> Iterator[Rows]:
         """Rows in groups of whole pieces."""
         layout, behavior = self.layout, setup.behavior
         weighed = [
@@ -88,7 +96,7 @@ class Shard(Task):
         group_rows = layout.group_bytes / row_bytes(setup.fields)
         held: list[Rows] = []
         count = 0
-        for batch, tape, is_last in self._batches(setup):
+        for batch, tape, is_last in self._batches(setup, traces):
             for part in cuts(batch, layout.part):
                 rows, lengths = tape.read(part)
                 uncovered |= add_targets(setup, rows)
@@ -103,7 +111,8 @@ class Shard(Task):
     def _write(self, setup: Setup, path: Path | None) -> ShardReceipt:
         tallies: list[Tally] = []
         uncovered: set[str] = set()
-        groups, schema = self._groups(setup, tallies, uncovered), pa.schema([])
+        traces: Traces = {}
+        groups, schema = self._groups(setup, tallies, uncovered, traces), pa.schema([])
         options = parquet_options(
             setup.fields, setup.logged_spec.observation_space, setup.config.output.compression
         )
@@ -125,6 +134,7 @@ class Shard(Task):
             tally=Tally.merged(tallies),
             uncovered=sorted(uncovered),
             info_columns=info.schema_to_json(schema),
+            traces=traces,
         )
 
     def work(self, setup: Setup) -> ShardReceipt:

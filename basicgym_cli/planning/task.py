@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pydantic
@@ -22,12 +22,25 @@ from basicgym_cli.usercode.file_watch import FileUse, checksum_now
 
 _this_thread = threading.local()
 
+# For each attribute of the user's env that has changed, the episodes among which it first did.
+Traces = dict[str, tuple[int, int]]
+
+
+class Rollout(NamedTuple):
+    """Episodes that began on new instances, with all that it takes to run them again."""
+
+    policy: str
+    seed: int | None
+    episodes: range
+    lanes: int
+
 
 class Receipt(Stored):
     """What a task gives back. It is kept as JSON, so that an interrupted run can resume."""
 
     files_read: dict[Path, str] = pydantic.Field(default={})  # by the user's code in that worker
     files_writable: set[Path] = pydantic.Field(default=set())
+    traces: Traces = pydantic.Field(default={})
 
     @property
     def opened(self) -> FileUse:
@@ -43,6 +56,10 @@ class Task(ABC):
 
     @abstractmethod
     def work(self, setup: Setup) -> Receipt: ...
+
+    def rollout(self, episodes: range) -> Rollout:
+        """How it ran these episodes. Only a task that reports `traces` is asked."""
+        raise NotImplementedError
 
     def run(self, builder: Builder) -> Receipt:
         setup = builder.setup(self.job)
@@ -102,11 +119,16 @@ def rolled(
     batching: Batching,
     fields: Sequence[Field],
     length: float,
+    traces: Traces,
 ) -> Iterator[tuple[range, Tape]]:
-    """Each batch of these episodes, on a tape that the next one overwrites."""
+    """Each batch of these episodes, on a tape that the next one overwrites. It fills `traces`."""
     tape = _tape(fields, int(1.1 * length * (min(batching.lanes, len(episodes)) + 16)))
+    since = episodes.start
     for batch in cuts(episodes, batching.lanes):
         if batch.start % batching.lifetime == 0:
             env.renew()
+            since = batch.start
         roll(env, policy, seed, batch, tape)
+        if batch.stop % batching.lifetime == 0 or batch.stop == episodes.stop:
+            traces |= dict.fromkeys(env.traces(traces), (since, batch.stop))
         yield batch, tape

@@ -24,7 +24,7 @@ from basicgym_cli.planning.batching import (
 )
 from basicgym_cli.planning.setup import Builder, Job, Setup, identity, world_identity
 from basicgym_cli.planning.sizing import fastest_lanes, with_fastest_lanes
-from basicgym_cli.planning.task import Receipt, Task, rolled, running
+from basicgym_cli.planning.task import Receipt, Rollout, Task, Traces, rolled, running
 from basicgym_cli.rollout.loop import begin_batch, endless, most_steps
 
 # Unless `truth.episodes` is given: this many times the logs' episodes, between a least and a most.
@@ -107,18 +107,22 @@ class Simulated(Task):
     episodes: range
     batching: Batching
 
+    def rollout(self, episodes: range) -> Rollout:
+        return Rollout(self.policy, None, episodes, self.batching.lanes)
+
     def work(self, setup: Setup) -> SimulatedReceipt:
         env, policy = setup.env, setup.policies[self.policy]
         is_kept, gamma = self.episodes.start < _QUANTILE_EPISODES, setup.config.gamma
         mean = "expected_reward" if env.spec.expected_reward == "exact" else "reward"
         names = dict.fromkeys([mean, "reward"] if is_kept else [mean])
         fields, length = [Field(name, (), "float64") for name in names], env.spec.horizon or 100
-        batches = rolled(env, policy, None, self.episodes, self.batching, fields, length)
+        traces: Traces = {}
+        batches = rolled(env, policy, None, self.episodes, self.batching, fields, length, traces)
         sums = np.hstack(
             [[tape.discounted_sums(gamma, i) for i in range(len(fields))] for _, tape in batches]
         )
         kept = list(sketch(sums[-1])) if is_kept else []
-        return SimulatedReceipt(returns=Moments.of(sums[0]), sketch=kept)
+        return SimulatedReceipt(returns=Moments.of(sums[0]), sketch=kept, traces=traces)
 
 
 def _episodes(setup: Setup, policy: Policy) -> int | None:

@@ -1,6 +1,7 @@
 """All that an object holds, as bytes to compare. They are never loaded."""
 
 import io
+import math
 import pickle
 from types import FunctionType, ModuleType
 from typing import Any
@@ -18,8 +19,21 @@ class _Pickler(pickle.Pickler):
         return NotImplemented
 
 
-def fingerprint(item: Any) -> bytes:
-    """Equal bytes mean equal contents, though not the reverse. Raises on what pickle cannot see."""
-    stream = io.BytesIO()
+class _Bounded(io.BytesIO):
+    def __init__(self, most: float) -> None:
+        self._most = most
+
+    def write(self, data: Any) -> int:
+        if self.tell() + memoryview(data).nbytes > self._most:
+            raise OverflowError
+        return super().write(data)
+
+
+def fingerprint(item: Any, most_bytes: float = math.inf) -> bytes:
+    """Equal bytes mean equal contents, though not the reverse.
+
+    Raises on what pickle cannot see, and as soon as there are over `most_bytes`.
+    """
+    stream = _Bounded(most_bytes)
     _Pickler(stream, pickle.HIGHEST_PROTOCOL).dump(item)
     return stream.getvalue()

@@ -6,8 +6,8 @@ import site
 import sys
 import sysconfig
 import types
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 _VALUES = (int, float, complex, str, bytes, np.generic, np.ndarray, types.NoneType)
 _SEARCH_LIMIT = 5000  # objects; generators sit near the top, bulk data further down
 _SAMPLE = 64  # items of a long container that show what kind it holds
+# Members that Python puts into a class. It adds the last when an instance is first pickled.
+_PYTHONS_OWN = ("__dict__", "__annotations__", "__dataclass_fields__", "_abc_impl", "__slotnames__")
 
 Part = tuple[Any, Any]  # a name or an index, and what is held under it
 
@@ -71,9 +73,11 @@ def generator_states(owner: Any) -> dict[str, Any]:
 def snapshot(owner: Any) -> dict[str, Any]:
     """A short stand-in for each value that an object holds, by its attribute's name."""
     found: dict[str, Any] = {}
+    repeats = Counter[str]()
     for name, item in _walk(owner, with_values=True):
-        while name in found:  # a class's default, say, comes after the instance's own value
-            name = f"{name}'{len(found)}"
+        if name in found:  # a class's default, say, comes after the instance's own value
+            repeats[name] += 1
+            name = f"{name}'{repeats[name]}"
         if isinstance(item, np.ndarray):
             found[name] = xxhash.xxh3_64_digest(item.flat[:_SEARCH_LIMIT].tobytes())
         elif isinstance(item, str | bytes):
@@ -87,15 +91,20 @@ def snapshot(owner: Any) -> dict[str, Any]:
     return found
 
 
-def shared_snapshot(owner: Any) -> dict[str, Any]:
-    """A snapshot of what all instances share: their classes, and the globals that those name."""
-    code = [
+def changed_names(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
+    """The attributes in which two snapshots differ."""
+    changed = (name for name in after if name not in before or before[name] != after[name])
+    return list(dict.fromkeys(name.partition("'")[0] for name in changed))
+
+
+def shared_code(owner: Any) -> list[Any]:
+    """Its classes, whose snapshot shows what all instances share, with the globals they name."""
+    return [
         item
         for _, item in _walk(owner)
         if (issubclass(type(item), type) and _is_users_class(item))
         or (item is owner and type(item) is types.FunctionType)
     ]
-    return snapshot(code)
 
 
 def array_bytes(owner: Any) -> int:
@@ -193,7 +202,7 @@ def _hidden_parts(item: Any) -> Iterable[Part]:
             for base in item.__mro__
             if _is_users_class(base)
             for name, member in vars(base).items()
-            if name not in ("__dict__", "__annotations__", "__dataclass_fields__", "_abc_impl")
+            if name not in _PYTHONS_OWN
         ]
     attributes = attributes_of(item)
     known = {id(attributes), *map(id, attributes.values())}

@@ -110,8 +110,12 @@ def _make(plan: Plan, workspace: Workspace, executor: Executor, lock: Lock | Non
     refuse_if_too_large(plan, workspace)
     for dataset in plan.datasets:
         (workspace.data / dataset.name).make_folder()
-    with executor.on(plan, workspace) as perform:
-        outcomes = plan.carry_out(perform, workspace.data, workspace.drafts)
+    try:
+        with executor.on(plan, workspace) as perform:
+            outcomes = plan.carry_out(perform, workspace.data, workspace.drafts)
+    finally:
+        if plan.faults:  # which only the run has shown
+            workspace.forget_receipts()
     for outcome in outcomes:
         (workspace.data / outcome.plan.name / MANIFEST).write_json(outcome.manifest.document)
     _refuse_mixed_versions(plan, workspace)

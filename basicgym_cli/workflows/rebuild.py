@@ -199,7 +199,7 @@ class Rebuilt:
         length, parts = env.spec.horizon or 100, []
         with running(setup):
             for batch, tape in rolled(
-                env, behavior, setup.config.seed, around, batching, setup.taped, length
+                env, behavior, setup.config.seed, around, batching, setup.taped, length, {}
             ):
                 rows = tape.read(batch)[0]
                 wanted = (rows["episode"] >= episodes.start) & (rows["episode"] < episodes.stop)

@@ -50,6 +50,7 @@ def true_values(
         wanted |= {task.key: task for n in question.names for task in (*values[n], *returns[n])}
     with executor.on(plan) as perform:
         receipts = perform(list(wanted.values()))
+    plan.examine_tasks(list(wanted.values()), receipts)
     answers = []
     for (values, returns, references), question in zip(asked, questions, strict=True):
         found = {name: true_value(values[name], receipts) for name in question.names}

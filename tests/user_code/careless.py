@@ -355,3 +355,45 @@ class OneDemandPath(Task):
     def step(self, action, rng):
         self.day += 1
         return [action], self.demand[self.day - 1], False
+
+
+class Treasure(Task):
+    """Uniform actions reach the chest once in 2 ** depth episodes."""
+
+    max_steps = 12
+
+    def __init__(self, depth=6):
+        self.chests, self.depth = {depth: 10.0}, depth
+
+    def reset(self, rng, start_state=None):
+        self.run = 0
+        return [0]
+
+    def step(self, action, rng):
+        self.run += 1
+        return [self.run], self.open() if action else 0.0, not action
+
+    def open(self):
+        return self.chests.pop(self.run, 0.0)
+
+
+class TreasureOfTheClass(Treasure):
+    left = 10.0
+
+    def open(self):
+        if self.run != self.depth:
+            return 0.0
+        found, TreasureOfTheClass.left = TreasureOfTheClass.left, 0.0
+        return found
+
+
+class BreaksDown(Gym):
+    def step(self, action):
+        if self.np_random.random() < 0.0005:
+            self.broken = True
+        obs, reward, *rest = super().step(action)
+        return obs, 0.0 if hasattr(self, "broken") else reward, *rest
+
+
+def wrapped_breakdowns():
+    return wrappers.ClipReward(BreaksDown(), -5, 5)

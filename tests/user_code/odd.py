@@ -8,7 +8,7 @@ import weakref
 
 import gymnasium
 import numpy as np
-from careless import Gym, Task
+from careless import Gym, Task, Treasure
 from gymnasium import spaces, wrappers
 
 from basicgym_cli import BaseRewardFunction, BaseStateTransitionFunction
@@ -287,3 +287,16 @@ class OneAtATime(Gym):
         assert not ALIVE, "two in memory at once"
         ALIVE.add(self)
         self.table, self.itself = np.zeros(80 << 20, np.uint8), self
+
+
+class RefilledTreasure(Treasure):
+    def reset(self, rng, start_state=None):
+        self.chests = {self.depth: 10.0}
+        return super().reset(rng)
+
+
+class RareTally(Treasure):
+    def open(self):
+        if self.run == self.depth:
+            self.times_found = getattr(self, "times_found", 0) + 1
+        return self.chests.get(self.run, 0.0)

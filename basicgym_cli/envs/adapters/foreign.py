@@ -1,6 +1,6 @@
 """Foreign envs as lanes: one instance per lane, each episode seeded on its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -78,11 +78,20 @@ class Foreign(BatchEnv):
     def close(self) -> None:
         self._instances.close()
 
+    def _are_many_as_new(self) -> bool:
+        """A few are quicker built again than looked through."""
+        return len(self._instances.drivers) >= PER_SAMPLE_LANES and self.is_as_new()
+
     def renew(self) -> None:
-        # A few are quicker built again than looked through.
-        are_many = len(self._instances.drivers) >= PER_SAMPLE_LANES
-        if not (self._instances.is_costly or (are_many and self.is_as_new())):
+        if not (self._instances.is_costly or self._are_many_as_new()):
             self.close()
+
+    def traces(self, known: Collection[str] = ()) -> set[str]:
+        traces, drivers = self._instances.traces, self._instances.drivers
+        if traces is None:
+            return set()
+        envs = [] if self._are_many_as_new() else [driver.env for driver in drivers]
+        return traces.in_instances(envs, known) | traces.in_classes().difference(known)
 
     def is_as_new(self) -> bool:
         return self._instances.are_as_new()

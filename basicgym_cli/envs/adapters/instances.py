@@ -11,6 +11,7 @@ from typing import Any
 
 from basicgym_cli.core.errors import USER_FAILURES, ConfigError, blaming
 from basicgym_cli.envs.adapters.drivers import Driver, layers, without_bookkeeping
+from basicgym_cli.envs.adapters.traces import Traces
 from basicgym_cli.usercode.fingerprint import fingerprint
 from basicgym_cli.usercode.holdings import (
     array_bytes,
@@ -59,7 +60,9 @@ class Instances:
         self.common: list[Any] = []  # generators that all instances hold, such as a module's
         self.is_costly = self.is_slow = False
         self.most: int | None = None  # that fit in memory at once
-        self._is_used = self._has_drawn_in_common = self._seen_as_new = False
+        self.traces: Traces | None = None  # once an instance is in use
+        self._is_used = self._has_drawn_in_common = False
+        self._seen_as_new: bool | None = None  # until they are looked at, after each use
         self._first_generators: list[Any] | None = None  # until a second instance is built
         self.first, self._seconds = self._build()
         weakref.finalize(self, _close, self.drivers)
@@ -129,9 +132,11 @@ class Instances:
         """Whether they are cheap and apart, and a reset makes each of them like a new one."""
         if not (self._may_keep and self.drivers) or self.most or self.draws_in_common:
             return False
-        with suppress(*USER_FAILURES):  # a fault that matters will show in an episode
-            if not self._seen_as_new and self._when_new:
-                self._seen_as_new = _after_reset(self.drivers) == self._when_new
+        if self._seen_as_new is None:
+            self._seen_as_new = False
+            with suppress(*USER_FAILURES):  # a fault that matters will show in an episode
+                if self._when_new:
+                    self._seen_as_new = _after_reset(self.drivers) == self._when_new
         return self._seen_as_new
 
     @functools.cached_property
@@ -147,10 +152,11 @@ class Instances:
             _close([unused])
 
     def provide(self, count: int) -> None:
-        self._is_used, self._seen_as_new = True, False
+        self._is_used, self._seen_as_new = True, None
         with built_alike():
             while len(self.drivers) < count:
                 self._add()
+        self.traces = self.traces or Traces(self.drivers[0].env)
 
     def close(self) -> None:
         if self._is_used:

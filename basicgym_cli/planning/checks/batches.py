@@ -14,10 +14,10 @@ from basicgym_cli.core.findings import Finding
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.checks.instances import Rebuild
-from basicgym_cli.planning.checks.wording import changed_names, code_name
+from basicgym_cli.planning.checks.wording import code_name, keeps
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.rollout.loop import begin_batch
-from basicgym_cli.usercode.holdings import snapshot
+from basicgym_cli.usercode.holdings import changed_names, snapshot
 from basicgym_cli.usercode.own_seeds import watching_seeds
 
 _LANES, _NOISES, _POINTS = 31, 8, 3  # a prime, so that no cycle in the code lines up with the lanes
@@ -130,11 +130,10 @@ def _history_findings(
             with rebuild() as fresh:
                 takes.append([result[column] for result in _history(fresh, moves, 3)])
         if all(np.array_equal(take, takes[0]) for take in takes):
-            held = f" It keeps {', '.join(drifting[:4])}." if drifting else ""
             yield Finding.unsound(
                 f"in {name}, state is kept from one step to the next: the same state, action and "
-                f"noise gave another {column} later.{held} Many episodes take turns on one "
-                "instance, so put what an episode must remember into its state, or write a "
+                f"noise gave another {column} later.{keeps(drifting)} Many episodes take turns on "
+                "one instance, so put what an episode must remember into its state, or write a "
                 "SimpleEnv"
             )
         elif all(np.array_equal(result, take[0]) for take in takes for result in take):

@@ -18,12 +18,12 @@ from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.checks.batches import Recorder, batch_findings
 from basicgym_cli.planning.checks.instances import Rebuild, instance_findings
 from basicgym_cli.planning.checks.policies import policy_findings, roles
-from basicgym_cli.planning.checks.sampling import Episodes, sample
-from basicgym_cli.planning.checks.wording import changed_names
+from basicgym_cli.planning.checks.sampling import Episodes, lanes_of, longest, sample
+from basicgym_cli.planning.checks.traces import trace_findings
 from basicgym_cli.planning.setup import Builder, Setup, identity, world_identity
-from basicgym_cli.planning.task import running
+from basicgym_cli.planning.task import Receipt, Rollout, Task, running
 from basicgym_cli.rollout.loop import begin_batch
-from basicgym_cli.usercode.holdings import shared_snapshot
+from basicgym_cli.usercode.holdings import changed_names, shared_code, snapshot
 from basicgym_cli.usercode.loader import forget_imports
 
 
@@ -31,6 +31,7 @@ class Examiner:
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
         self._known: dict[object, list[Finding]] = {}
+        self._examined: dict[object, set[str]] = {}  # by world: attributes that episodes change
 
     def findings(self, setup: Setup) -> list[Finding]:
         """What is wrong with a dataset's code. Raises if that code does, unless it is unchecked."""
@@ -62,13 +63,19 @@ class Examiner:
         config, env = setup.config, setup.env
         rebuild, recorder = partial(self._built_again, setup, True), Recorder(env)
         at_first: dict[Component, dict[str, object]] = {}
+        examined, rare = self._examined.setdefault(world_identity(config), set()), set[str]()
 
         @cache
         def logged() -> Episodes:
             env.close()
             begin_batch(Noise(config.seed, np.arange(1)), env)  # it builds the first instance
             at_first.update({part: _shared(part) for part in (env, *setup.policies.values())})
-            return sample(setup if env.mode.keeps_instances else replace(setup, env=recorder))
+            if not env.mode.keeps_instances:
+                return sample(replace(setup, env=recorder), lambda: None)
+            episodes = sample(setup, lambda: examined.update(env.traces()))
+            rare.update(env.traces(examined))
+            examined.update(rare)
+            return episodes
 
         def shares(part: Component) -> list[str]:
             """What its code has stored for all instances since then."""
@@ -81,7 +88,11 @@ class Examiner:
         def env_findings() -> Iterator[Finding]:
             episodes = logged()
             if env.mode.keeps_instances:
-                yield from instance_findings(setup, episodes, rebuild, shares(env))
+                found = list(instance_findings(setup, episodes, rebuild, shares(env)))
+                if rare and not any(finding.kind == "unsound" for finding in found):
+                    ran = Rollout("behavior", config.seed, range(len(episodes)), lanes_of(setup))
+                    found += trace_findings(ran, rare, rebuild, longest(setup))
+                yield from found
             else:
                 yield from batch_findings(setup, recorder.spread(), rebuild, twin(env))
             yield from _space_findings(setup, episodes)
@@ -99,6 +110,18 @@ class Examiner:
                     self._known[question] = list(policy_findings(setup, role, rows, rebuild, again))
                 yield from self._known[question]
 
+    def task_findings(self, task: Task, receipt: Receipt) -> Iterator[Finding]:
+        """What is wrong with an env that `findings` has passed, going by a task that it has run."""
+        examined = self._examined.get(world_identity(task.job.config)) if receipt.traces else None
+        if examined is None:
+            return
+        for span in dict.fromkeys(receipt.traces.values()):
+            names = {name for name, at in receipt.traces.items() if at == span} - examined
+            if names:
+                examined |= names
+                rebuild = partial(self._built_again, self._builder.setup(task.job), True)
+                yield from trace_findings(task.rollout(range(*span)), names, rebuild)
+
     def target_findings(self, setup: Setup, rows: Rows) -> list[Finding]:
         """What is wrong with the targets' code on logged episodes, where no env can be run."""
         rebuild, twin = (partial(self._built_again, setup, again) for again in (True, False))
@@ -115,7 +138,7 @@ def _shared(component: Component) -> dict[str, object]:
     return {
         name: value
         for found in component.user_objects()
-        for name, value in shared_snapshot(found.instance).items()
+        for name, value in snapshot(shared_code(found.instance)).items()
     }
 
 

@@ -24,9 +24,9 @@ from basicgym_cli.planning.checks.sampling import (
     scripts_of,
     steps_in,
 )
-from basicgym_cli.planning.checks.wording import changed_names, env_name, unrepeatable
+from basicgym_cli.planning.checks.wording import env_name, keeps, unrepeatable
 from basicgym_cli.planning.setup import Setup
-from basicgym_cli.usercode.holdings import snapshot
+from basicgym_cli.usercode.holdings import changed_names, snapshot
 
 Rebuild = Callable[[], AbstractContextManager[Setup]]  # the same config, from a new import
 
@@ -100,7 +100,7 @@ def instance_findings(
     elif shares and (cell := _depends_on_order(few, rebuild)):
         yield Finding.unsound(
             f"in {name}, state is kept from one episode to the next: when they run in another "
-            f"order, {cell}. It keeps {', '.join(shares[:4])}. Cache only what draws no noise"
+            f"order, {cell}.{keeps(shares)} Cache only what draws no noise"
         )
     else:
         yield from [unrepeatable(name, varying)] if varying else []
@@ -193,17 +193,17 @@ def _fault(
             "Keep what changes on self, and create it in __init__ or reset: a class "
             "attribute, a global or a default argument is one object for all instances"
         )
-    held = f" It keeps {', '.join(kept[:4])}." if kept else ""
     if cell.is_info:
         remedy = "Clear it in reset, or record only the other keys, as in `record: [info.KEY]`"
     elif any(word in part.lower() for part in kept for word in ("rms", "mean", "normali")):
         remedy = _FREEZE
     else:
-        remedy = (
-            "Let reset set everything that an episode changes, on self. To go through a list of "
-            "starts, draw the index from the episode's generator"
-        )
+        remedy = "Let reset set everything that an episode changes, on self"
+        if cell.column.startswith("obs"):
+            remedy += (
+                ". To go through a list of starts, draw the index from the episode's generator"
+            )
     return Finding.unsound(
         f"in {name}, state is kept from one episode to the next: with the same seed and actions "
-        f"on a used instance, {cell}.{held} {remedy}"
+        f"on a used instance, {cell}.{keeps(kept)} {remedy}"
     )

@@ -14,10 +14,10 @@ from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.types import Rows
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.planning.checks.instances import Rebuild
-from basicgym_cli.planning.checks.wording import changed_names, code_name
+from basicgym_cli.planning.checks.wording import code_name
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.rollout.scoring import score
-from basicgym_cli.usercode.holdings import snapshot
+from basicgym_cli.usercode.holdings import changed_names, snapshot
 
 _ROWS, _ROWS_ALONE = 2048, 8
 _AGEING_ROWS, _AGEING_CALLS = 128, 1000

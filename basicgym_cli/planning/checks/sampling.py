@@ -77,7 +77,7 @@ def _is_enough(episodes: int, steps: int, most: tuple[int, int]) -> bool:
     return episodes >= _FEWEST_EPISODES and (episodes >= most[0] or steps >= most[1])
 
 
-def sample(setup: Setup) -> Episodes:
+def sample(setup: Setup, after_first_batch: Callable[[], None]) -> Episodes:
     """The behaviour's first episodes: more of them if they are short, and if the run is large."""
     found: Episodes = {}
     steps, fitting = 0, _SAMPLE_BYTES // row_bytes(setup.env.spec.fields)
@@ -89,6 +89,8 @@ def sample(setup: Setup) -> Episodes:
     while not (_is_enough(len(found), steps, _NARROW) and _is_enough(len(found), steps, wide)):
         numbers = range(len(found), len(found) + lanes_of(setup))
         batch = take(setup, setup.behavior, numbers, longest(setup))
+        if not found:
+            after_first_batch()
         found |= batch
         steps += steps_in(batch)
     return found

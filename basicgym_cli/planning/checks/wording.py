@@ -1,6 +1,7 @@
 """Pieces that several findings share."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 
 import gymnasium
 
@@ -25,14 +26,16 @@ def env_name(setup: Setup) -> str:
         layer = layer.env
     reference = getattr(setup.config.env, "reference", name)
     factory = reference.rpartition(":")[2] if isinstance(reference, str) else name_of(reference)
-    notes = [f"from {factory}"] * (factory != name) + [f"under {wrapper}" for wrapper in wrappers]
+    named = re.findall(r"\w+", name)
+    notes = [f"from {factory}"] * (factory != name)
+    notes += [f"under {wrapper}" for wrapper in wrappers if wrapper not in named]
     return f"{name} ({', '.join(notes)})" if notes else name
 
 
-def changed_names(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
-    """The attributes in which two snapshots differ."""
-    changed = (name for name in after if name not in before or before[name] != after[name])
-    return list(dict.fromkeys(name.partition("'")[0] for name in changed))
+def keeps(names: Sequence[str]) -> str:
+    """A sentence that names these attributes, without their wrappers and their items."""
+    plain = dict.fromkeys(re.sub(r"^(env\.)+|\.(\d+|item)\b.*", "", name) for name in names)
+    return f" It keeps {', '.join(list(plain)[:4])}." if plain else ""
 
 
 def unrepeatable(name: str, cells: Sequence[Cell]) -> Finding:

@@ -1,0 +1,66 @@
+"""The check on state that only rare episodes change, such as a prize that is never put back.
+
+No sample of fixed size is sure to reach it. So every task notes the attributes that its episodes
+change, and those episodes are run again if the attribute is not one that episodes usually change.
+"""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from basicgym_cli.core.errors import UserCodeError
+from basicgym_cli.core.findings import Finding
+from basicgym_cli.planning.batching import cuts
+from basicgym_cli.planning.checks.instances import Rebuild
+from basicgym_cli.planning.checks.wording import env_name, keeps
+from basicgym_cli.planning.setup import Setup
+from basicgym_cli.planning.task import Rollout
+from basicgym_cli.rollout.columns import taped_fields
+from basicgym_cli.rollout.loop import roll
+from basicgym_cli.rollout.tape import Tape
+
+_TRIES = 4  # noise without a seed does not give the same rows this often
+
+
+class _Twice(NamedTuple):
+    """A hash of each batch's rows: on new instances, and then on the same ones."""
+
+    new: list[bytes]
+    used: list[bytes]
+
+
+def _hashes(setup: Setup, rollout: Rollout, cut: int | None) -> Iterator[bytes]:
+    policy = setup.policies[rollout.policy]
+    fields = taped_fields(setup.env.spec, policy, [])
+    tape = Tape([field for field in fields if field.dtype != "object"])
+    for batch in cuts(rollout.episodes, rollout.lanes):
+        try:
+            roll(setup.env, policy, rollout.seed, batch, tape, cut)
+        except UserCodeError:  # what it has kept may make it fail
+            yield b""
+            continue
+        columns = map(np.ndarray.tobytes, tape.read(batch)[0].values())
+        yield xxhash.xxh3_128_digest(b"".join(columns))
+
+
+def trace_findings(
+    rollout: Rollout, names: Collection[str], rebuild: Rebuild, cut: int | None = None
+) -> Iterator[Finding]:
+    """These episodes changed the attributes `names`. `cut` is where they were stopped."""
+    takes: list[_Twice] = []
+    for _ in range(_TRIES):
+        with rebuild() as fresh:
+            fresh.env.separate_noise(cut is not None)  # as they first ran
+            takes.append(_Twice(*(list(_hashes(fresh, rollout, cut)) for _ in range(2))))
+            who = env_name(fresh)
+        if takes[-1].new == takes[-1].used or takes[-1] != takes[0]:
+            return
+    number = [new == used for new, used in zip(*takes[0], strict=True)].index(False)
+    batch = list(cuts(rollout.episodes, rollout.lanes))[number]
+    yield Finding.unsound(
+        f"in {who}, state is kept from one episode to the next: under the policy "
+        f"{rollout.policy}, episodes {batch[0]} to {batch[-1]} give other rows on used instances."
+        f"{keeps(sorted(names))} Let reset set everything that an episode changes, on self"
+    )
