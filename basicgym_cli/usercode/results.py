@@ -1,5 +1,7 @@
 """Checks on what the user's code returns."""
 
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from basicgym_cli.core.errors import UserCodeError
 from basicgym_cli.numerics.arrays import Array
 
+_NUMBERS = (Real, Decimal, np.bool_)
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -16,6 +19,8 @@ def numbers(who: str, value: Any, shape: tuple[int, ...], lane: int | None = Non
         array = np.asarray(value.detach() if hasattr(value, "detach") else value)
     except ValueError:  # ragged
         array = np.array(None)
+    if array.dtype == object and all(isinstance(item, _NUMBERS) for item in array.flat):
+        array = array.astype(np.float64)  # as from a DataFrame's row of mixed types
     if array.dtype.kind not in "biuf":
         raise UserCodeError(f"{who} returned {value!r:.60}, not numbers", lane)
     if array.shape != shape and (shape or array.size != 1):

@@ -1,8 +1,11 @@
 """Wrappers' time limits, the old step, info, and envs that cost much to build."""
 
 import runpy
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import basicgym_cli as bg
@@ -75,3 +78,19 @@ def test_a_costly_env_is_built_a_few_times_and_gives_the_same_rows(make, tmp_pat
 
 def test_a_large_env_is_freed_before_the_next_is_built(make):
     assert len(make(odd("OneAtATime"), episodes=8, max_steps=3)) == 8
+
+
+@pytest.mark.parametrize("number", [Fraction(1, 4), Decimal("0.25")])
+def test_numbers_of_any_type_are_logged(make, number):
+    class Ledger(bg.SimpleEnv):
+        state_dim, n_actions = 2, 2
+
+        def reset(self, rng, start_state=None):
+            return pd.DataFrame({"stock": [3], "open": [True]}).iloc[0].to_numpy()
+
+        def step(self, action, rng):
+            return [number, 1], number, True
+
+    rows = make({"class": Ledger}, 1).to_numpy()
+    assert (rows["obs"].tolist(), rows["next_obs"].tolist()) == ([[3, 1]], [[0.25, 1]])
+    assert rows["reward"].tolist() == [0.25]
