@@ -33,6 +33,11 @@ def mixed(member):
     return {"type": "mixture", "of": {"other": "uniform", "own": member}}
 
 
+def crashes(where, **args):
+    return {"env": {"class": ref("careless:Crashes"), "args": {"where": where, **args}}}
+
+
+SHOCKED = ["start", "observation", "state", "reward", "end"]
 FIXED, KEPT = "fixed number", "state is kept from one episode"
 CARELESS = [
     (env("OwnResetSeed"), f"OwnResetSeed.*{FIXED}.*same start"),
@@ -66,6 +71,10 @@ CARELESS = [
     (env("OneStart"), "OneStart gives a whole batch.*at the start"),
     (part("OneShock"), "OneShock gives a whole batch of episodes the same noise"),
     (part("OneBonus", "RewardFunction"), "OneBonus gives a whole batch.*reward"),
+    *((crashes(where), "Crashes.* gives a whole batch") for where in SHOCKED),
+    (part("RareBonus", "RewardFunction"), "RareBonus gives a whole batch.*reward"),
+    (acting(python("explores_now_and_then")), "not deterministic.*pscore"),
+    (acting(greedy("kicks_now_and_then"), "Pendulum-v1"), "same noise"),
     (part("NormOfAll"), "NormOfAll mixes the episodes"),
     (part("Centred"), "Centred mixes the episodes"),
     (part("Momentum"), "Momentum, state is kept from one step"),
@@ -111,6 +120,8 @@ RANDOM_STARTS = [
         *(env(name, "odd") for name in ("Clockwork", "PureCache", "FixedMaze", "frozen", "timed")),
         *(env(name, "odd") for name in ("Maze", "UnseenMaze", "SlipperyMaze", "PaintedMaze")),
         env("CountsInInfo") | {"record": ["info.action"]},
+        *(crashes(where, shared=False) for where in SHOCKED),
+        *(crashes("end", shared=False, chance=chance) for chance in (1e-4, 0.3, 0.5, 0.999)),
         part("Rejection", module="odd"),
         part("RareJumps", module="odd"),
         part("Network", "RewardFunction", "odd"),

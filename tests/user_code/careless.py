@@ -397,3 +397,43 @@ class BreaksDown(Gym):
 
 def wrapped_breakdowns():
     return wrappers.ClipReward(BreaksDown(), -5, 5)
+
+
+class Crashes(ArrayEnv):
+    """`shared` says whether one draw serves a whole batch, and `where` what the draw moves."""
+
+    state_dim, n_actions, max_steps = 1, 2, 20
+
+    def __init__(self, where, chance=0.01, shared=True):
+        self.where, self.chance, self.shared, self.sensor = where, chance, shared, default_rng()
+
+    def shock(self, where, n, rng):
+        size = None if self.shared else n
+        return -10.0 * (rng.random(size) < self.chance) * np.full(n, where == self.where)
+
+    def reset(self, n, rng):
+        return rng.normal(size=(n, 1)) + self.shock("start", n, rng)[:, None]
+
+    def observe(self, states):
+        return states + self.shock("observation", len(states), self.sensor)[:, None]
+
+    def step(self, states, actions, rng):
+        n = len(states)
+        states = states + rng.normal(size=(n, 1)) + self.shock("state", n, rng)[:, None]
+        rewards = actions + rng.normal(size=n) + self.shock("reward", n, rng)
+        return states, rewards, self.shock("end", n, np.random) < 0
+
+
+class RareBonus(BaseRewardFunction):
+    def mean_reward_batch(self, states, actions):
+        return states[:, 0] * (2 if random.random() < 0.01 else 1)
+
+
+def explores_now_and_then(obs):
+    if np.random.rand() < 0.01:
+        return np.eye(2)[np.random.randint(2, size=len(obs))]
+    return np.eye(2)[(obs[:, 2] > 0).astype(int)]
+
+
+def kicks_now_and_then(obs):
+    return -obs[:, 2:] + (random.random() < 0.01)

@@ -11,16 +11,19 @@ import numpy as np
 
 from basicgym_cli.core.contracts import BatchEnv, Start, Step
 from basicgym_cli.core.findings import Finding
+from basicgym_cli.core.run_mode import PER_SAMPLE_LANES
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.checks.instances import Rebuild
+from basicgym_cli.planning.checks.shocks import shocked_column
 from basicgym_cli.planning.checks.wording import code_name, keeps
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.rollout.loop import begin_batch
 from basicgym_cli.usercode.holdings import changed_names, snapshot
 from basicgym_cli.usercode.own_seeds import watching_seeds
 
-_LANES, _NOISES, _POINTS = 31, 8, 3  # a prime, so that no cycle in the code lines up with the lanes
+_LANES, _NOISES = 31, 8  # a prime, so that no cycle in the code lines up with the lanes
+_POINTS = (0, _LANES // 2, _LANES - 1)  # moves from early, midway and late in the episodes
 _AGEING_CALLS = 500
 _SURE = 8.0  # standard errors, or a ratio of variances, that chance does not reach
 
@@ -99,10 +102,19 @@ def batch_findings(
     if any(finding.kind == "unsound" for finding in history):
         return
     noisy = {column for finding in history for column in finding.columns}
-    for check in (_shared_start(setup), _lane_faults(setup, moves), _seeds(setup, moves, noisy)):
+    for check in (
+        _shared_start(setup),
+        _lane_faults(setup, moves),
+        _seeds(setup, moves, noisy),
+        _contradictions(setup, moves),
+        _rare_shocks(setup, moves),
+    ):
         if finding := next(check, None):
             yield finding
             return
+
+
+def _contradictions(setup: Setup, moves: Moves) -> Iterator[Finding]:
     begin_batch(_noise(setup, 0))
     yield from map(Finding.unsound, setup.env.contradictions(*moves))
 
@@ -173,7 +185,7 @@ def _shared_start(setup: Setup) -> Iterator[Finding]:
 
 def _lane_faults(setup: Setup, moves: Moves) -> Iterator[Finding]:
     lanes = np.arange(_LANES)
-    for point in np.linspace(0, _LANES - 1, _POINTS).astype(int):
+    for point in _POINTS:
         copies = _under_each_noise(setup, moves.take(np.full(_LANES, point)))
         among_others = _under_each_noise(setup, moves.take(np.where(lanes % 2, lanes, point)))
         for column, values in copies.items():
@@ -201,10 +213,22 @@ def _lane_faults(setup: Setup, moves: Moves) -> Iterator[Finding]:
                 )
 
 
+def _rare_shocks(setup: Setup, moves: Moves) -> Iterator[Finding]:
+    if (setup.env.mode.batch_limit or 0) <= PER_SAMPLE_LANES:  # each episode has a call of its own
+        return
+    copies = [moves.take(np.full(_LANES, point)) for point in _POINTS]
+    if column := shocked_column(setup.env, setup.config.seed, copies):
+        yield Finding.unsound(
+            f"{_culprit(setup.env, column)} gives a whole batch of episodes the same rare event: "
+            f"now and then, every episode's {column} jumped at once. Draw a value for each "
+            "episode, as in rng.random(len(states)) < chance"
+        )
+
+
 def _seeds(setup: Setup, moves: Moves, noisy: set[str]) -> Iterator[Finding]:
     """A seed that the code sets whatever the state pins its noise."""
     fixed: list[set[int]] = []
-    for point in (0, _LANES // 2, _LANES - 1):
+    for point in _POINTS:
         with watching_seeds() as seeds:
             _step(setup, moves.take(np.full(_LANES, point)), noise=point)
         fixed.append(set(seeds))

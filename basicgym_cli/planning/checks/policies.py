@@ -13,11 +13,14 @@ from basicgym_cli.core.contracts import Policy
 from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.types import Rows
 from basicgym_cli.numerics.arrays import Array
+from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.checks.instances import Rebuild
 from basicgym_cli.planning.checks.wording import code_name
 from basicgym_cli.planning.setup import Setup
+from basicgym_cli.rollout.loop import begin_batch
 from basicgym_cli.rollout.scoring import score
-from basicgym_cli.usercode.holdings import changed_names, snapshot
+from basicgym_cli.usercode.holdings import changed_names, generator_states, snapshot
+from basicgym_cli.usercode.seeding import global_fingerprints
 
 _ROWS, _ROWS_ALONE = 2048, 8
 _AGEING_ROWS, _AGEING_CALLS = 128, 1000
@@ -99,8 +102,9 @@ def policy_findings(
             is_memory = _same(_answer(one, role, rows), _answer(other, role, rows))
         yield _memory(who, family.markov) if is_memory else _entropy(who, family.has_pscore)
         return
-    if not _same(first, _answer(setup, role, rows, noise=1)):
-        yield from _draws(setup, role, who, rows)
+    is_noisy = not _same(first, _answer(setup, role, rows, noise=1))
+    if noise := int(is_noisy) or _rare_noise(setup, role, rows):
+        yield from _draws(setup, role, who, rows, noise)
         return
     some = groups[:: max(1, len(groups) // _ROWS_ALONE)]
     if not _close(first[:, backwards], reordered) or not all(
@@ -125,6 +129,23 @@ def policy_findings(
             "Give its constructor's random numbers a fixed seed"
         )
     )
+
+
+def _rare_noise(setup: Setup, role: Role, rows: Rows) -> int:
+    """A noise under which one draw for the whole batch changes its answer. 0 if none is found."""
+    policy = role.policy(setup)
+    if not policy.family.markov:  # each episode has a call of its own
+        return 0
+
+    def generators() -> object:
+        held = [found.instance for found in policy.user_objects()]
+        return global_fingerprints(), generator_states(held)
+
+    few = _subset(rows, np.linspace(0, len(rows["step"]) - 1, _ROWS_ALONE).astype(int))
+    begin_batch(Noise(setup.config.seed, few["episode"][:1]), policy)  # as scoring will
+    seeded, usual = generators(), _answer(setup, role, few)
+    noises = range(2, _AGEING_CALLS) if generators() != seeded else ()
+    return next((n for n in noises if not _same(usual, _answer(setup, role, few, n))), 0)
 
 
 def _memory(who: str, markov: bool) -> Finding:
@@ -154,14 +175,15 @@ def _entropy(who: str, has_pscore: bool) -> Finding:
     )
 
 
-def _draws(setup: Setup, role: Role, who: str, rows: Rows) -> Iterator[Finding]:
+def _draws(setup: Setup, role: Role, who: str, rows: Rows, noise: int) -> Iterator[Finding]:
     """It draws from a generator that we seed. That is sound only where no pscore is logged."""
     family = role.policy(setup).family
     if family.has_pscore:
         yield _entropy(who, has_pscore=True)
     elif family.markov:
         copies = _subset(rows, np.zeros(_AGEING_ROWS, int))
-        answers = np.array([_answer(setup, role, copies, noise) for noise in range(_ROWS_ALONE)])
+        noises = {noise, *range(_ROWS_ALONE)}
+        answers = np.array([_answer(setup, role, copies, one) for one in noises])
         if not np.ptp(answers, axis=2).any() and np.ptp(answers, axis=0).any():
             yield Finding.unsound(
                 f"{who} gives a whole batch of episodes the same noise. Draw a value for each "
