@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from basicgym_cli.usercode.holdings import attributes_of, is_users_class
+
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
@@ -16,6 +18,8 @@ class _Pickler(pickle.Pickler):
             return tuple, ()
         if isinstance(item, type | FunctionType | ModuleType) and item not in (tuple, int):
             return int, (id(item),)  # it may have no name that imports
+        if isinstance(type(item).__getstate__, FunctionType) and is_users_class(type(item)):
+            return tuple, (), attributes_of(item)  # theirs may hide state, or change the object
         return NotImplemented
 
 

@@ -102,7 +102,7 @@ def shared_code(owner: Any) -> list[Any]:
     return [
         item
         for _, item in _walk(owner)
-        if (issubclass(type(item), type) and _is_users_class(item))
+        if (issubclass(type(item), type) and is_users_class(item))
         or (item is owner and type(item) is types.FunctionType)
     ]
 
@@ -200,7 +200,7 @@ def _hidden_parts(item: Any) -> Iterable[Part]:
         return [
             (name, member)
             for base in item.__mro__
-            if _is_users_class(base)
+            if is_users_class(base)
             for name, member in vars(base).items()
             if name not in _PYTHONS_OWN
         ]
@@ -218,7 +218,7 @@ def _is_users(module_globals: dict[str, Any]) -> bool:
     return is_script or (bool(file) and not file.startswith((*LIBRARY_FOLDERS, OUR_FOLDER)))
 
 
-def _is_users_class(kind: type) -> bool:
+def is_users_class(kind: type) -> bool:
     module = sys.modules.get(kind.__module__)
     return module is None or _is_users(vars(module))
 

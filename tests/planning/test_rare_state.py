@@ -58,7 +58,7 @@ def test_unchecked_stores_the_finding(make):
 
 
 @pytest.mark.parametrize("depth", [6, 11])
-@pytest.mark.parametrize("name", ["RefilledTreasure", "RareTally"])
+@pytest.mark.parametrize("name", ["RefilledTreasure", "RareTally", "SignedZero"])
 def test_rare_changes_that_reach_no_later_episode_pass(make, name, depth):
     dataset = make(treasure(f"odd:{name}", depth), 20_000, seed=1)
     rows = dataset.to_numpy()

@@ -300,3 +300,68 @@ class RareTally(Treasure):
         if self.run == self.depth:
             self.times_found = getattr(self, "times_found", 0) + 1
         return self.chests.get(self.run, 0.0)
+
+
+class CellByCell(Task):
+    """Each far cell has a height of its own, which its number decides."""
+
+    def step(self, action, rng):
+        cell = int(abs(rng.normal()) * 4)
+        return [cell], np.random.default_rng(cell).random() if cell > 6 else 0.0, False
+
+
+class LazyTable(Task):
+    @functools.cached_property
+    def prices(self):
+        return np.random.default_rng(3).random(2)
+
+    def step(self, action, rng):
+        return [rng.normal()], self.prices[action] if rng.random() < 0.03 else 0.0, False
+
+
+class CountsItsCalls:
+    calls = 0
+
+    def reset(self):
+        self.last = 0.5
+
+    def __call__(self, obs):
+        self.calls += 1
+        self.last = 0.25 + self.last / 4
+        return [self.last, 1 - self.last]
+
+
+def by_bin(obs):
+    """It fails outside the range that its env reaches."""
+    return np.array([[0.3, 0.7]] * 2)[(abs(obs[:, 0]) / 2.5).astype(int)]
+
+
+class SignedZero(RareTally):
+    speed = 0.0
+
+    def reset(self, rng, start_state=None):
+        self.speed *= 0
+        super().reset(rng)
+        return [self.speed]
+
+    def step(self, action, rng):
+        self.speed = -1.0
+        return super().step(action, rng)
+
+
+class _Log:
+    def __init__(self):
+        self.lines = []
+
+    def __getstate__(self):
+        del self.__dict__["lines"]
+        return self.__dict__
+
+
+class LosesWhatIsPickled(Task):
+    def __init__(self):
+        self.log = _Log()
+
+    def reset(self, rng, start_state=None):
+        self.log.lines.clear()
+        return super().reset(rng)

@@ -7,7 +7,6 @@ change, and those episodes are run again if the attribute is not one that episod
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-import numpy as np
 import xxhash
 
 from basicgym_cli.core.errors import UserCodeError
@@ -41,7 +40,8 @@ def _hashes(setup: Setup, rollout: Rollout, cut: int | None) -> Iterator[bytes]:
         except UserCodeError:  # what it has kept may make it fail
             yield b""
             continue
-        columns = map(np.ndarray.tobytes, tape.read(batch)[0].values())
+        rows = tape.read(batch)[0]
+        columns = ((values + False).tobytes() for values in rows.values())  # -0.0 becomes 0.0
         yield xxhash.xxh3_128_digest(b"".join(columns))
 
 
