@@ -95,6 +95,9 @@ class PerEpisodeFunction(UserFunction):
         self._code = code
         self._pool: list[tuple[Any, list[Any]]] = []  # instances, each with its generators
 
+    def user_objects(self) -> list[UserObject]:
+        return [UserObject(self.name, self._pool[0][0] if self._pool else self.function)]
+
     def _new(self) -> tuple[Any, list[Any]]:
         if isinstance(self._found, type):
             instance = construct(self._found, self._code.args)

@@ -37,6 +37,11 @@ def crashes(where, **args):
     return {"env": {"class": ref("careless:Crashes"), "args": {"where": where, **args}}}
 
 
+def per_episode(name, module="careless"):
+    return python(name, module) | {"per_episode": True}
+
+
+TASK = env("Task")["env"]
 SHOCKED = ["start", "observation", "state", "reward", "end"]
 FIXED, KEPT = "fixed number", "state is kept from one episode"
 CARELESS = [
@@ -75,6 +80,13 @@ CARELESS = [
     (part("RareBonus", "RewardFunction"), "RareBonus gives a whole batch.*reward"),
     (acting(python("explores_now_and_then")), "not deterministic.*pscore"),
     (acting(greedy("kicks_now_and_then"), "Pendulum-v1"), "same noise"),
+    (env("OneClaimSize"), f"OneClaimSize.*{FIXED} in some steps, so their reward"),
+    (env("OneGust"), f"OneGust.*{FIXED} in some steps.*obs"),
+    (acting(python("rescales_if_large"), TASK), "rescales_if_large.*among others"),
+    (acting(python("brakes_for_all"), TASK), "brakes_for_all.*among others"),
+    (acting(per_episode("LateWarmUp"), TASK), "LateWarmUp.*has a memory.*It keeps .*steps"),
+    (acting(per_episode("CommonCounts"), TASK), "CommonCounts.*instances share state"),
+    (acting(greedy("centred_and_seldom_kicked"), "Pendulum-v1"), "among others"),
     (part("NormOfAll"), "NormOfAll mixes the episodes"),
     (part("Centred"), "Centred mixes the episodes"),
     (part("Momentum"), "Momentum, state is kept from one step"),
@@ -122,6 +134,10 @@ RANDOM_STARTS = [
         env("CountsInInfo") | {"record": ["info.action"]},
         *(crashes(where, shared=False) for where in SHOCKED),
         *(crashes("end", shared=False, chance=chance) for chance in (1e-4, 0.3, 0.5, 0.999)),
+        *({**env(name, "odd"), "episodes": 1000} for name in ("CellByCell", "LazyTable")),
+        env("LosesWhatIsPickled", "odd"),
+        acting(per_episode("CountsItsCalls", "odd")),
+        acting(python("by_bin", "odd"), TASK),
         part("Rejection", module="odd"),
         part("RareJumps", module="odd"),
         part("Network", "RewardFunction", "odd"),
@@ -246,3 +262,8 @@ def test_a_target_is_checked_on_real_logs_too(make):
             bg.evaluate(logs, ["pdis"], targets={"t": python(name)})
     sound = bg.evaluate(logs, ["pdis"], targets={"t": python("Memoised", "odd")})
     assert np.isfinite(sound["estimate"]).all()
+
+
+def test_values_kept_on_self_for_each_lane_get_a_remedy(make):
+    with pytest.raises(bg.UserCodeError, match=r"GoalsOnSelf.step raised.*in its state, not on"):
+        make(**env("GoalsOnSelf"))

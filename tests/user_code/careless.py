@@ -437,3 +437,62 @@ def explores_now_and_then(obs):
 
 def kicks_now_and_then(obs):
     return -obs[:, 2:] + (random.random() < 0.01)
+
+
+class OneClaimSize(Task):
+    def step(self, action, rng):
+        claim = default_rng(0).lognormal() if rng.random() < 0.03 else 0.0
+        return [rng.normal()], -claim, False
+
+
+class OneGust(Gym):
+    def step(self, action):
+        obs, *rest = super().step(action)
+        return obs + (random.Random(1).random() if obs[0] > 2 else 0), *rest
+
+
+class GoalsOnSelf(OneStart):
+    def reset(self, n, rng):
+        self.goals = rng.random(n)
+        return self.goals[:, None]
+
+    def step(self, states, actions, rng):
+        return states, actions * self.goals, False
+
+
+def rescales_if_large(obs):
+    x = obs[:, 0] / (4.5 if abs(obs).max() > 4.5 else 1)
+    return np.column_stack([1 / (1 + np.exp(x)), 1 / (1 + np.exp(-x))])
+
+
+def brakes_for_all(obs):
+    return np.tile([1, 0] if (obs < -4.2).any() else [0.5, 0.5], (len(obs), 1))
+
+
+class LateWarmUp:
+    steps = 0
+
+    def reset(self):
+        pass
+
+    def __call__(self, obs):
+        self.steps += 1
+        return [0.5, 0.5] if self.steps < 2000 else [0.1, 0.9]
+
+
+class CommonCounts:
+    counts = np.ones(2)
+
+    def reset(self):
+        self.counts[:] = 1
+
+    def __call__(self, obs):
+        return self.counts[::-1] / self.counts.sum()
+
+    def observe(self, action, reward):
+        self.counts[action] += 1
+
+
+def centred_and_seldom_kicked(obs):
+    kicks = np.random.random((len(obs), 1)) < 0.0002
+    return obs[:, 2:] - obs[:, 2:].mean() + kicks

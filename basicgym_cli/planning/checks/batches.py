@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basicgym_cli.core.contracts import BatchEnv, Start, Step
+from basicgym_cli.core.errors import UserCodeError
 from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.run_mode import PER_SAMPLE_LANES
 from basicgym_cli.numerics.arrays import Array
@@ -97,7 +98,14 @@ def batch_findings(
     setup: Setup, moves: Moves, rebuild: Rebuild, twin: Rebuild
 ) -> Iterator[Finding]:
     """`twin` builds the config again without importing it again."""
-    history = list(_history_findings(setup, moves, rebuild, twin))
+    try:
+        history = list(_history_findings(setup, moves, rebuild, twin))
+    except UserCodeError as error:
+        error.args = (
+            f"{error}. It ran whole episodes, and failed on one step of another batch: keep what "
+            "belongs to an episode in its state, not on self",
+        )
+        raise
     yield from history
     if any(finding.kind == "unsound" for finding in history):
         return

@@ -16,15 +16,17 @@ from basicgym_cli.core.spaces import leaves
 from basicgym_cli.core.types import Rows, joined
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.checks.batches import Recorder, batch_findings
+from basicgym_cli.planning.checks.fixed_seeds import occasional_seed_findings
 from basicgym_cli.planning.checks.instances import Rebuild, instance_findings
 from basicgym_cli.planning.checks.policies import policy_findings, roles
-from basicgym_cli.planning.checks.sampling import Episodes, lanes_of, longest, sample
+from basicgym_cli.planning.checks.sampling import Episodes, lanes_of, longest, sample, scripts_of
 from basicgym_cli.planning.checks.traces import trace_findings
 from basicgym_cli.planning.setup import Builder, Setup, identity, world_identity
 from basicgym_cli.planning.task import Receipt, Rollout, Task, running
 from basicgym_cli.rollout.loop import begin_batch
 from basicgym_cli.usercode.holdings import changed_names, shared_code, snapshot
 from basicgym_cli.usercode.loader import forget_imports
+from basicgym_cli.usercode.own_seeds import watching_seeds
 
 
 class Examiner:
@@ -64,6 +66,7 @@ class Examiner:
         rebuild, recorder = partial(self._built_again, setup, True), Recorder(env)
         at_first: dict[Component, dict[str, object]] = {}
         examined, rare = self._examined.setdefault(world_identity(config), set()), set[str]()
+        seeds: list[int] = []  # that the code passes to generators in the sample
 
         @cache
         def logged() -> Episodes:
@@ -72,7 +75,10 @@ class Examiner:
             at_first.update({part: _shared(part) for part in (env, *setup.policies.values())})
             if not env.mode.keeps_instances:
                 return sample(replace(setup, env=recorder), lambda: None)
-            episodes = sample(setup, lambda: examined.update(env.traces()))
+            env.begin_batch(Noise(config.seed, np.arange(lanes_of(setup))))  # constructors may seed
+            with watching_seeds() as seen:
+                episodes = sample(setup, lambda: examined.update(env.traces()))
+            seeds.extend(seen)
             rare.update(env.traces(examined))
             examined.update(rare)
             return episodes
@@ -89,10 +95,13 @@ class Examiner:
             episodes = logged()
             if env.mode.keeps_instances:
                 found = list(instance_findings(setup, episodes, rebuild, shares(env)))
-                if rare and not any(finding.kind == "unsound" for finding in found):
-                    ran = Rollout("behavior", config.seed, range(len(episodes)), lanes_of(setup))
-                    found += trace_findings(ran, rare, rebuild, longest(setup))
                 yield from found
+                if not any(finding.kind == "unsound" for finding in found):
+                    noisy = {column for finding in found for column in finding.columns}
+                    scripts = scripts_of(setup, episodes)
+                    yield from occasional_seed_findings(setup, scripts, seeds, noisy)
+                    ran = Rollout("behavior", config.seed, range(len(episodes)), lanes_of(setup))
+                    yield from trace_findings(ran, rare, rebuild, longest(setup)) if rare else ()
             else:
                 yield from batch_findings(setup, recorder.spread(), rebuild, twin(env))
             yield from _space_findings(setup, episodes)

@@ -1,5 +1,6 @@
 """Telling an env that pins its noise to a fixed seed from one that is simply deterministic."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ from basicgym_cli.usercode.holdings import generator_states
 from basicgym_cli.usercode.own_seeds import watching_seeds
 from basicgym_cli.usercode.seeding import global_fingerprints
 
-_EPISODES = 8
+_EPISODES, _FEWEST_EPISODES = 8, 3
 
 
 class _Watched(NamedTuple):
@@ -87,6 +88,29 @@ def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> 
         )
 
 
+def occasional_seed_findings(
+    setup: Setup, scripts: Scripts, seen: list[int], varying: Collection[str]
+) -> Iterator[Finding]:
+    """One fixed seed behind an event that not every episode has. The sample has used `seen`."""
+    if max(Counter(seen).values(), default=0) < _FEWEST_EPISODES:
+        return
+    every = (_watch(setup, number, scripts) for number in scripts)
+    watched = list(islice((one for one in every if one.seeds[one.seeds_in_reset :]), _EPISODES))
+    fixed = {seed for one in watched for seed in one.seeds[one.seeds_in_reset :]}
+    # Several seeds follow from the state, as in a world that is built cell by cell.
+    if len(watched) < _FEWEST_EPISODES or len(fixed) > 1:
+        return
+    episodes = {number: rows for one in watched for number, rows in one.episode.items()}
+    with watching_seeds(change=fixed):
+        reseeded = retake(setup, {number: scripts[number] for number in episodes})
+    if effects := [cell for cell in differences(episodes, reseeded) if cell.column not in varying]:
+        yield Finding.unsound(
+            f"{env_name(setup)} seeds a generator with a fixed number in some steps, so their "
+            f"{effects[0].column} always has the same noise. Draw it from the episode's generator. "
+            "What is meant to be the same in every episode belongs in the constructor"
+        )
+
+
 def _drawn_from_few_seeds(
     setup: Setup, scripts: Scripts, watched: list[_Watched], fixed: set[int]
 ) -> str | None:
@@ -145,7 +169,7 @@ def _evidence(
         is_pinned = all(one.after_reset.get(name) == state for one in watched)
         is_in_use = any(one.at_end.get(name) != state for one in watched)
         if is_pinned and (is_in_use or name.endswith("_np_random")):
-            return f"{name} gives them all the same noise"
+            return f"{name.rpartition('env.')[2]} gives them all the same noise"
     if not in_lockstep:
         return None
     if all(len(one.seeds) > one.seeds_in_reset for one in watched):

@@ -5,17 +5,21 @@ Its logged probabilities are true only if its answer follows from the observatio
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple, cast
 
 import numpy as np
+from gymnasium import spaces
 
 from basicgym_cli.core.contracts import Policy
+from basicgym_cli.core.errors import UserCodeError
 from basicgym_cli.core.findings import Finding
+from basicgym_cli.core.spaces import leaves
 from basicgym_cli.core.types import Rows
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.checks.instances import Rebuild
-from basicgym_cli.planning.checks.wording import code_name
+from basicgym_cli.planning.checks.wording import code_name, keeps
 from basicgym_cli.planning.setup import Setup
 from basicgym_cli.rollout.loop import begin_batch
 from basicgym_cli.rollout.scoring import score
@@ -23,7 +27,7 @@ from basicgym_cli.usercode.holdings import changed_names, generator_states, snap
 from basicgym_cli.usercode.seeding import global_fingerprints
 
 _ROWS, _ROWS_ALONE = 2048, 8
-_AGEING_ROWS, _AGEING_CALLS = 128, 1000
+_AGEING_ROWS, _AGEING_CALLS, _AGEING_STEPS = 128, 1000, 5000
 
 
 class Role(NamedTuple):
@@ -87,34 +91,40 @@ def policy_findings(
     backwards = np.concatenate(groups[::-1])
 
     def state() -> dict[str, object]:
-        return snapshot([found.instance for found in policy.user_objects()])
+        return snapshot({found.name: found.instance for found in policy.user_objects()})
 
     first, before = _answer(setup, role, rows), state()
     reordered, again = _answer(setup, role, _subset(rows, backwards)), _answer(setup, role, rows)
     repeats = _same(first, again)
-    if repeats and family.markov and changed_names(before, state()):
+    drifting = changed_names(before, state())
+    if repeats and drifting:
         # A counter is harmless unless it reaches the answers, which it may do only late.
-        few = _subset(rows, np.arange(0, first.shape[1], first.shape[1] // _AGEING_ROWS + 1))
+        spread = np.arange(0, first.shape[1], first.shape[1] // _AGEING_ROWS + 1)
+        few = _subset(rows, spread if family.markov else groups[0])
+        calls = _AGEING_CALLS if family.markov else _AGEING_STEPS // len(groups[0])
         young = _answer(setup, role, few)
-        repeats = all(_same(young, _answer(setup, role, few)) for _ in range(_AGEING_CALLS))
+        repeats = all(_same(young, _answer(setup, role, few)) for _ in range(calls))
     if not repeats:
         with rebuild() as one, rebuild() as other:
             is_memory = _same(_answer(one, role, rows), _answer(other, role, rows))
-        yield _memory(who, family.markov) if is_memory else _entropy(who, family.has_pscore)
+        yield (
+            _memory(who, family.markov, drifting) if is_memory else _entropy(who, family.has_pscore)
+        )
         return
-    is_noisy = not _same(first, _answer(setup, role, rows, noise=1))
-    if noise := int(is_noisy) or _rare_noise(setup, role, rows):
-        yield from _draws(setup, role, who, rows, noise)
+    if not _same(first, _answer(setup, role, rows, noise=1)):
+        yield from _draws(setup, role, who, rows, noise=1)
+        return
+    noise = _rare_noise(setup, role, rows)
+    if noise and (finding := next(_draws(setup, role, who, rows, noise), None)):
+        yield finding
         return
     some = groups[:: max(1, len(groups) // _ROWS_ALONE)]
-    if not _close(first[:, backwards], reordered) or not all(
-        _close(first[:, group], _answer(setup, role, _subset(rows, group))) for group in some
+    if (
+        not _close(first[:, backwards], reordered)
+        or not all(_close(first[:, at], _answer(setup, role, _subset(rows, at))) for at in some)
+        or (family.markov and _heeds_outliers(setup, role, rows, first))
     ):
-        yield Finding.unsound(
-            f"{who} answers differently for an observation alone, or at another place in the "
-            "batch. A batch holds many episodes: give sums, means and maxima an axis, and put a "
-            "network in eval mode. If it remembers earlier steps, set `per_episode: true`"
-        )
+        yield _mixes(who, family.markov)
         return
     with twin() as built:
         if _same(first, _answer(built, role, rows, noise=2)):
@@ -122,12 +132,40 @@ def policy_findings(
     with rebuild() as one, rebuild() as other:
         is_memory = _same(_answer(one, role, rows), _answer(other, role, rows))
     yield (
-        _memory(who, family.markov)
+        _memory(who, family.markov, drifting)
         if is_memory
         else Finding.unsound(
             f"{who} differs from build to build: two instances gave different answers. "
             "Give its constructor's random numbers a fixed seed"
         )
+    )
+
+
+def _heeds_outliers(setup: Setup, role: Role, rows: Rows, usual: Array) -> bool:
+    """Whether its answers change beside observations twice as far out, as in a long run."""
+    spec, count = setup.env.spec, len(rows["step"])
+    longer = _subset(rows, np.append(np.arange(count), [0, 0]))
+    for field, (_, space) in zip(spec.fields, leaves(spec.observation_space), strict=True):
+        if field.dtype.startswith("float") and isinstance(space, spaces.Box):
+            low, high = rows[field.name].min(axis=1), rows[field.name].max(axis=1)
+            for lane, far in ((-2, low - (high - low) / 2), (-1, high + (high - low) / 2)):
+                longer[field.name][:, lane] = far.clip(space.low.ravel(), space.high.ravel())
+    with suppress(UserCodeError), np.errstate(all="ignore"):  # it need not know such states
+        return not _close(usual, _answer(setup, role, longer)[:, :count])
+    return False
+
+
+def _mixes(who: str, markov: bool) -> Finding:
+    if not markov:
+        return Finding.unsound(
+            f"{who} answers differently for an episode alone, so its instances share state. "
+            "Create what changes on self: a class attribute, a global or a default argument is "
+            "one object for all instances"
+        )
+    return Finding.unsound(
+        f"{who} answers differently for an observation alone, or among others. A batch holds many "
+        "episodes: give sums, means and maxima an axis, and put a network in eval mode. If it "
+        "remembers earlier steps, set `per_episode: true`"
     )
 
 
@@ -148,7 +186,7 @@ def _rare_noise(setup: Setup, role: Role, rows: Rows) -> int:
     return next((n for n in noises if not _same(usual, _answer(setup, role, few, n))), 0)
 
 
-def _memory(who: str, markov: bool) -> Finding:
+def _memory(who: str, markov: bool, kept: list[str]) -> Finding:
     remedy = (
         "All running episodes share that memory. Set `per_episode: true` beside its `class`, "
         "which gives each episode an instance of its own"
@@ -156,7 +194,7 @@ def _memory(who: str, markov: bool) -> Finding:
         else "Its reset() must clear all that an episode leaves behind, and keep it on self"
     )
     return Finding.unsound(
-        f"{who} has a memory: the same observations got another answer later. {remedy}"
+        f"{who} has a memory: the same observations got another answer later.{keeps(kept)} {remedy}"
     )
 
 
