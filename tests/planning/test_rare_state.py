@@ -20,6 +20,7 @@ def treasure(name, depth):
     [
         (treasure("careless:Treasure", 11), "chests"),
         (treasure("careless:TreasureOfTheClass", 11), "left"),
+        (treasure("careless:TenTreasures", 11), "stock"),
         ({"class": ref("careless:wrapped_breakdowns")}, "broken"),
     ],
 )

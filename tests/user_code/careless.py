@@ -496,3 +496,13 @@ class CommonCounts:
 def centred_and_seldom_kicked(obs):
     kicks = np.random.random((len(obs), 1)) < 0.0002
     return obs[:, 2:] - obs[:, 2:].mean() + kicks
+
+
+class TenTreasures(Treasure):
+    stock = 10
+
+    def open(self):
+        if self.run != self.depth or not TenTreasures.stock:
+            return 0.0
+        TenTreasures.stock -= 1
+        return 10.0

@@ -4,7 +4,7 @@ No sample of fixed size is sure to reach it. So every task notes the attributes 
 change, and those episodes are run again if the attribute is not one that episodes usually change.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import xxhash
@@ -30,30 +30,39 @@ class _Twice(NamedTuple):
     used: list[bytes]
 
 
-def _hashes(setup: Setup, rollout: Rollout, cut: int | None) -> Iterator[bytes]:
-    policy = setup.policies[rollout.policy]
-    fields = taped_fields(setup.env.spec, policy, [])
-    tape = Tape([field for field in fields if field.dtype != "object"])
-    for batch in cuts(rollout.episodes, rollout.lanes):
+def _twice(setup: Setup, rollout: Rollout, names: set[str], cut: int | None) -> _Twice:
+    env, policy = setup.env, setup.policies[rollout.policy]
+    tape = Tape([field for field in taped_fields(env.spec, policy, []) if field.dtype != "object"])
+
+    def hashed(batch: range) -> bytes:
         try:
-            roll(setup.env, policy, rollout.seed, batch, tape, cut)
+            roll(env, policy, rollout.seed, batch, tape, cut)
         except UserCodeError:  # what it has kept may make it fail
-            yield b""
-            continue
+            return b""
         rows = tape.read(batch)[0]
         columns = ((values + False).tobytes() for values in rows.values())  # -0.0 becomes 0.0
-        yield xxhash.xxh3_128_digest(b"".join(columns))
+        return xxhash.xxh3_128_digest(b"".join(columns))
+
+    batches, new, changing = list(cuts(rollout.episodes, rollout.lanes)), [], None
+    for batch in batches:
+        new.append(hashed(batch))
+        if changing is None and names & env.traces():
+            changing = batch
+    # A stock runs out only after many such episodes.
+    for batch in [changing] * len(batches) if changing else []:
+        hashed(batch)
+    return _Twice(new, list(map(hashed, batches)))
 
 
 def trace_findings(
-    rollout: Rollout, names: Collection[str], rebuild: Rebuild, cut: int | None = None
+    rollout: Rollout, names: set[str], rebuild: Rebuild, cut: int | None = None
 ) -> Iterator[Finding]:
     """These episodes changed the attributes `names`. `cut` is where they were stopped."""
     takes: list[_Twice] = []
     for _ in range(_TRIES):
         with rebuild() as fresh:
             fresh.env.separate_noise(cut is not None)  # as they first ran
-            takes.append(_Twice(*(list(_hashes(fresh, rollout, cut)) for _ in range(2))))
+            takes.append(_twice(fresh, rollout, names, cut))
             who = env_name(fresh)
         if takes[-1].new == takes[-1].used or takes[-1] != takes[0]:
             return
