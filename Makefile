@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Ray, ONNX Runtime and h5py, which the tests use, have no build for Python 3.15.
+DEV_PYTHON ?= python$(shell cat .python-version)
 PYTEST_ARGS ?= -n 2 --dist loadfile
 
 .PHONY: run test lint bench wheel-check
@@ -20,15 +22,23 @@ bench: .venv/installed .venv-peers/installed
 	.venv/bin/python -m benchmarks $(BENCH_ARGS)
 
 wheel-check: .venv/installed
-	PYTHON=$(PYTHON) bash .ci/check-installs
+	bash .ci/check-installs
 
-.venv-run/installed: PACKAGES = -c constraints.txt -e .
-.venv/installed: PACKAGES = -c constraints.txt -e '.[dev]'
+INSTALL = $(@D)/bin/python -m pip install --quiet --disable-pip-version-check
+
+.venv-run/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(INSTALL) -c constraints.txt -e .
+	touch $@
+
+.venv/installed: pyproject.toml constraints.txt .python-version
+	$(DEV_PYTHON) -m venv $(@D)
+	$(INSTALL) -c constraints.txt -e '.[dev]'
+	$(INSTALL) -c constraints.txt --no-deps moog-games # see the moog extra in pyproject.toml
+	touch $@
+
 # The peers get the newest Gymnasium, which d3rlpy's pin keeps out of .venv.
-.venv-peers/installed: PACKAGES = -r benchmarks/requirements.txt
-.venv-peers/installed: benchmarks/requirements.txt
-
-.venv/installed .venv-run/installed .venv-peers/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check $(PACKAGES)
+.venv-peers/installed: benchmarks/requirements.txt .python-version
+	$(DEV_PYTHON) -m venv --clear $(@D)
+	$(INSTALL) -r benchmarks/requirements.txt
 	touch $@

@@ -1,5 +1,7 @@
 """Datasets and suites as Python sees them, and the functions that open them."""
 
+from __future__ import annotations  # so that inspect.signature needs no optional library
+
 import os
 from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from typing import TYPE_CHECKING, Any, overload
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 Address = str | os.PathLike[str]
 
 
-def source_of(config: ConfigLike | None, overrides: Overrides = ()) -> "ConfigSource | None":
+def source_of(config: ConfigLike | None, overrides: Overrides = ()) -> ConfigSource | None:
     if config is None:
         if overrides:
             raise UsageError("--set goes with --config")
@@ -36,7 +38,7 @@ def source_of(config: ConfigLike | None, overrides: Overrides = ()) -> "ConfigSo
     return ConfigSource(config, overrides, optional=("episodes", "env"))
 
 
-def executor_for(workers: int | None) -> "Executor":
+def executor_for(workers: int | None) -> Executor:
     from basicgym_cli.execution.executor import Executor
 
     return Executor(workers, None, VisibleProgress())
@@ -62,7 +64,7 @@ class Dataset(Convertible):
         *,
         config: ConfigLike | None = None,
         workers: int | None = None,
-    ) -> "Dataset":
+    ) -> Dataset:
         """The dataset as if it had been generated with these targets too. No file changes.
 
         A target is a policy as in a config, or a live model. Without `targets`, they are those of
@@ -72,7 +74,7 @@ class Dataset(Convertible):
 
         return with_targets([self], targets, source_of(config), executor_for(workers))[0][0]
 
-    def policy(self, name: str, config: ConfigLike | None = None) -> "DatasetPolicy":
+    def policy(self, name: str, config: ConfigLike | None = None) -> DatasetPolicy:
         """A target or the "behavior", with `probs`, `sample` and `log_prob` at any observations.
 
         `config` is needed if the policy uses your code or files.
@@ -82,13 +84,13 @@ class Dataset(Convertible):
 
         return DatasetPolicy(name, attached(self, source_of(config)))
 
-    def fitted(self, target: str) -> "Fitted":
+    def fitted(self, target: str) -> Fitted:
         """The models' `q`, `v` and marginal `ratio` for a target, each with one value per row."""
         from basicgym_cli.ope.fitted import fitted
 
         return fitted(self, [target])[target]
 
-    def oracle(self, target: str, config: ConfigLike | None = None) -> "Oracle":
+    def oracle(self, target: str, config: ConfigLike | None = None) -> Oracle:
         """On a table, a target's exact `q`, `v` and marginal `ratio`, each with one value per row.
 
         `config` is needed if the env or a policy uses your code or files.
@@ -100,7 +102,7 @@ class Dataset(Convertible):
         known.rebuilt.require_env()
         return Oracle(self, target, known)
 
-    def replay(self, episode: int, config: ConfigLike | None = None) -> "dict[str, Array]":
+    def replay(self, episode: int, config: ConfigLike | None = None) -> dict[str, Array]:
         """Simulate the episode with this number again, and check it against the stored one.
 
         The arrays are those of `to_numpy`, less the targets', plus what the log leaves out: hidden
@@ -112,7 +114,7 @@ class Dataset(Convertible):
         return replay_episode(self, episode, source_of(config))
 
     @property
-    def action_context(self) -> "Array | None":
+    def action_context(self) -> Array | None:
         """The vector behind each of BasicEnv's discrete actions, as (action, component)."""
         import numpy as np
 
@@ -210,7 +212,7 @@ def load_any(path: Address | Location) -> Dataset | Suite:
     return Suite(location) if is_suite(location) else Dataset(location)
 
 
-def datasets_of(data: "Address | Dataset | Sequence[Address | Dataset | Suite]") -> list[Dataset]:
+def datasets_of(data: Address | Dataset | Sequence[Address | Dataset | Suite]) -> list[Dataset]:
     found = load_any(data) if isinstance(data, str | os.PathLike) else data
     if isinstance(found, Dataset):
         return [found]
@@ -220,12 +222,12 @@ def datasets_of(data: "Address | Dataset | Sequence[Address | Dataset | Suite]")
 
 
 def from_pandas(
-    frame: "pd.DataFrame",
+    frame: pd.DataFrame,
     out: Address,
     *,
     n_actions: int | None = None,
-    action_low: "ArrayLike | None" = None,
-    action_high: "ArrayLike | None" = None,
+    action_low: ArrayLike | None = None,
+    action_high: ArrayLike | None = None,
     gamma: float = 1.0,
     n_states: int | None = None,
     force: bool = False,

@@ -1,5 +1,7 @@
 """Estimates, their metrics and true values, as Python functions."""
 
+from __future__ import annotations  # so that inspect.signature needs no optional library
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +21,9 @@ def request_for(
     targets: Mapping[str, Any] | Sequence[str] | None,
     config: ConfigLike | None,
     overrides: Overrides,
-    executor: "Executor",
+    executor: Executor,
     options: dict[str, Any],
-) -> "Request":
+) -> Request:
     from basicgym_cli.ope.evaluation import Request
     from basicgym_cli.ope.sources import Options
 
@@ -30,7 +32,7 @@ def request_for(
 
 
 def evaluate(
-    data: "Address | Dataset | Sequence[Address | Dataset | Suite]",
+    data: Address | Dataset | Sequence[Address | Dataset | Suite],
     estimators: Sequence[Any] | Mapping[str, Any] | None = None,
     *,
     targets: Mapping[str, Any] | Sequence[str] | None = None,
@@ -40,7 +42,7 @@ def evaluate(
     allow_uncovered: bool = False,
     intervals: str = "supported",
     workers: int | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Estimate the targets' values from the logs, and set the true values beside them.
 
     `data` is a dataset, a suite, the path of either, or a list of those.
@@ -66,7 +68,7 @@ def evaluate(
     return estimates_frame(request.evaluate(request.cases(datasets_of(data))))
 
 
-def metrics(estimates: "pd.DataFrame", by: str | Sequence[str] = ()) -> "pd.DataFrame":
+def metrics(estimates: pd.DataFrame, by: str | Sequence[str] = ()) -> pd.DataFrame:
     """Bias, RMSE, coverage and more, from `evaluate`'s rows or any selection of them.
 
     There is a row per setting, estimator and value of the columns `by`. Naming a swept column
@@ -79,7 +81,7 @@ def metrics(estimates: "pd.DataFrame", by: str | Sequence[str] = ()) -> "pd.Data
 
 def value(
     config: ConfigLike, policy: Any = None, *, set: Overrides = (), workers: int | None = None
-) -> "TrueValue":
+) -> TrueValue:
     """A policy's true `value` in a config's env, with `stderr`, `quantiles` and any `score`.
 
     `policy` is written as in a config, or is a live d3rlpy or Stable-Baselines3 model, which acts

@@ -1,5 +1,7 @@
 """The commands as Python functions. One raises where its command would exit with an error."""
 
+from __future__ import annotations  # so that inspect.signature needs no optional library
+
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -60,7 +62,7 @@ def generate(
     force: bool = False,
     locked: bool = False,
     ray: str | None = None,
-) -> "Generated":
+) -> Generated:
     """Write a `Dataset`, or a `Suite` if the config has a sweep or variants, and open it.
 
     `config` is a YAML file or a dict, and `set` overrides its keys: `{"behavior.epsilon": 0.1}`.
@@ -78,7 +80,7 @@ def generate(
     return load_any(location)  # type: ignore[return-value]
 
 
-def check(config: ConfigLike, *, set: Overrides = ()) -> "Findings":
+def check(config: ConfigLike, *, set: Overrides = ()) -> Findings:
     """Validate a config and test your code on a few episodes. Nothing is written.
 
     The result's `estimate` has the run's `rows`, `bytes` and `core_seconds`. A wrong config raises

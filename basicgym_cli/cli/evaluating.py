@@ -79,7 +79,7 @@ def _request(
     pscore: str,
     allow_uncovered: bool,
     intervals: str,
-) -> "Request":
+) -> Request:
     from basicgym_cli.evaluating import request_for
     from basicgym_cli.execution.executor import Executor
 
@@ -88,14 +88,14 @@ def _request(
     return request_for(estimators, None, config, overrides or (), executor, options)
 
 
-def _csv_file(csv: str | None, force: bool) -> "OutputFile | None":
+def _csv_file(csv: str | None, force: bool) -> OutputFile | None:
     from basicgym_cli.reports.output_file import OutputFile
 
     mark = b"dataset,target,estimator,"
     return OutputFile(local_path(csv), "table of estimates", mark, force) if csv else None
 
 
-def _write_csv(file: "OutputFile | None", evaluation: "Evaluation") -> None:
+def _write_csv(file: OutputFile | None, evaluation: Evaluation) -> None:
     if file:
         from basicgym_cli.ope.frames import estimates_csv
 

@@ -48,7 +48,7 @@ def tell(text: str) -> None:
 def table(rows: Sequence[Sequence[object]]) -> str:
     cells = [[printable(cell).replace("\n", r"\n") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)
 
 
 class TerminalProgress(Progress):

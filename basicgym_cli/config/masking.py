@@ -16,7 +16,7 @@ _START = 16  # messages cut long values short, so a secret is found by its start
 
 
 def _shared_length(one: str, other: str) -> int:
-    return len(list(takewhile(bool, map(str.__eq__, one, other))))
+    return len(list(takewhile(bool, map(str.__eq__, one, other, strict=False))))
 
 
 class Mask:
@@ -34,7 +34,7 @@ class Mask:
                 if len(spelling) >= _SHORTEST and not isinstance(value, bool | float | None):
                     self._labels.setdefault(spelling, label)
 
-    def __or__(self, other: "Mask") -> "Mask":
+    def __or__(self, other: Mask) -> Mask:
         both = Mask()
         both._labels = other._labels | self._labels
         return both

@@ -131,12 +131,12 @@ class ConfigSource:
         found: list[Variant] = []
         for self._building, data in bases.items():
             written = [self._with_swept(data, one) for one in swept]
-            public = told_apart(swept, list(map(self._public_values, written, swept)))
+            public = told_apart(swept, list(map(self._public_values, written, swept, strict=True)))
             names = folder_names(public) if self._sweep else [""]
             if self._building:
                 names = [f"{self._building}_{name}".rstrip("_") for name in names]
                 public = [{"variant": self._building} | one for one in public]
-            found += map(self._variant, written, names, public)
+            found += map(self._variant, written, names, public, strict=True)
         self._building = ""
         return found
 

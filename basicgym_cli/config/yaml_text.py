@@ -73,7 +73,7 @@ class _Converter:
             return node.value
         try:
             value = self._yaml.constructor.construct_object(node)
-        except (ValueError, LookupError):
+        except ValueError, LookupError:
             raise self._refuse(node, f"cannot read {node.value[:40]!r}", key) from None
         if isinstance(value, float) and math.isnan(value):
             raise self._refuse(node, "NaN is not a usable number", key)

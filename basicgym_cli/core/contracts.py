@@ -5,8 +5,6 @@ An observation is one such array per field of the observation space. An action i
 when discrete and float32 (component, lane) when continuous. A mask is bool (action, lane).
 """
 
-from __future__ import annotations
-
 import functools
 import operator
 from abc import ABC, abstractmethod

@@ -7,18 +7,16 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from basicgym_cli.core.signals import holding_back
-
-T = TypeVar("T")
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def submit(
+def submit[T](
     pool: Executor, work: Callable[[Any], T], item: Any, finished: SimpleQueue[Future[T]]
 ) -> Future[T]:
     """Start `work(item)`. Wait for it on `finished`, and touch its future only after that.
@@ -31,7 +29,7 @@ def submit(
     return future
 
 
-def map_on_cores(work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+def map_on_cores[T](work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
     """`map` on threads. It runs only a little ahead of its reader, so memory stays bounded."""
     threads = core_count()
     with ThreadPoolExecutor(threads) as pool:

@@ -50,7 +50,7 @@ class Distribution(ABC):
     """One distribution over actions per lane. Shapes are as in core/contracts.py."""
 
     @abstractmethod
-    def sample(self, noise: "Noise") -> Draw:
+    def sample(self, noise: Noise) -> Draw:
         """An action per lane, from the ACTION stream of `noise`."""
 
     @abstractmethod

@@ -41,9 +41,7 @@ class FiniteMdp(Protocol):
         The second number is the discounted chance that an episode outlasts them.
         """
 
-    def returns(
-        self, probs: Array, gamma: float, steps: int, share: float
-    ) -> tuple["Normals", int]:
+    def returns(self, probs: Array, gamma: float, steps: int, share: float) -> tuple[Normals, int]:
         """That policy's discounted returns, with weights that sum to `share`.
 
         The second number is the episodes behind them if they are sampled, and else 0.

@@ -54,7 +54,7 @@ class UserCodeError(BasicGymError):
         return Exception.__str__(self)  # it quotes their code, whose words are not ours to change
 
     @classmethod
-    def raised(cls, who: str, error: BaseException, lane: int | None = None) -> "UserCodeError":
+    def raised(cls, who: str, error: BaseException, lane: int | None = None) -> UserCodeError:
         if isinstance(error, cls):
             error.lane = lane if error.lane is None else error.lane
             return error
@@ -105,7 +105,8 @@ def refuse_unknown(kind: str, names: Iterable[str], known: Collection[str]) -> N
 
 
 def install_hint(extra: str) -> str:
-    return f"pip install 'basicgym-cli[{extra}]'"
+    hint = f"pip install 'basicgym-cli[{extra}]'"
+    return hint + " && pip install --no-deps moog-games" * (extra == "moog")
 
 
 def require(module: str, extra: str) -> ModuleType:

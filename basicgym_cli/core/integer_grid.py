@@ -32,7 +32,7 @@ class IntegerGrid:
         self.size = math.prod(self.shape)
 
     @classmethod
-    def of(cls, space: Space[Any]) -> "IntegerGrid | None":
+    def of(cls, space: Space[Any]) -> IntegerGrid | None:
         """None if any part of the space is continuous."""
         low: list[int] = []
         high: list[int] = []

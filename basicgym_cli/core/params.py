@@ -3,15 +3,13 @@
 import importlib
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from basicgym_cli.core import limits
 from basicgym_cli.core.errors import ConfigError, nearest
-
-P = TypeVar("P", bound="Params")
 
 
 class MaybeThousands(float):
@@ -96,7 +94,7 @@ class Params(BaseModel):
         return data
 
     @classmethod
-    def parse(cls: type[P], data: Any) -> P:
+    def parse(cls, data: Any) -> Self:
         """Validate, and report the first problem as a ConfigError."""
         try:
             return cls.model_validate(data)

@@ -20,7 +20,7 @@ class RunMode:
     def batch_invariant(self) -> bool:
         return self.batch_limit is None
 
-    def __and__(self, other: "RunMode") -> "RunMode":
+    def __and__(self, other: RunMode) -> RunMode:
         return RunMode(
             min(filter(None, [self.batch_limit, other.batch_limit]), default=None),
             self.thread_safe and other.thread_safe,

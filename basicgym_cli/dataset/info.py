@@ -43,7 +43,7 @@ def _row(info: Any, start_info: Any) -> dict[str, Any]:
 
 def info_rows(rows: Rows) -> list[dict[str, Any]]:
     """Each row's values by column. Nested dicts extend the name."""
-    return list(map(_row, rows["info"], rows["start_info"]))
+    return list(map(_row, rows["info"], rows["start_info"], strict=True))
 
 
 def info_table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:

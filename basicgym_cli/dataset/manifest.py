@@ -2,7 +2,6 @@
 
 import functools
 from contextlib import suppress
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -14,10 +13,8 @@ from basicgym_cli.dataset.store import Location
 
 MANIFEST, SUITE = "_manifest.json", "_suite.json"
 
-D = TypeVar("D", bound=Document)
 
-
-def _read(file: Location, kind: type[D]) -> D:
+def _read[D: Document](file: Location, kind: type[D]) -> D:
     """The one place where a malformed or edited manifest is refused."""
     try:
         document = file.read_json()

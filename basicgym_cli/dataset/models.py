@@ -209,7 +209,7 @@ class Manifest(Document):
             raise ValueError(f"its config lacks {min(missing)!r}")
         return self
 
-    def updated(self, **changes: Any) -> "Manifest":
+    def updated(self, **changes: Any) -> Manifest:
         """A copy for memory alone, whose `document` shows the changes too."""
         changed = self.model_copy(update=changes)
         changed._document = None
@@ -259,7 +259,7 @@ class Member(Stored):
     files: list[FileName]
 
     @classmethod
-    def of(cls, name: str, swept: Json, manifest: Manifest) -> "Member":
+    def of(cls, name: str, swept: Json, manifest: Manifest) -> Member:
         copied = {key: getattr(manifest, key) for key in ("digest", "episodes", "rows", "checksum")}
         return cls(name=name, swept=swept, files=[part.name for part in manifest.files], **copied)
 

@@ -15,7 +15,7 @@ def _is_part(file: Location) -> bool:
     try:
         with file.open() as stream:
             columns = pq.read_schema(stream).names
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         return False
     return columns[:2] == ["episode", "step"] and "pscore" in columns
 

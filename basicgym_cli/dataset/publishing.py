@@ -129,7 +129,7 @@ class LocalWorkspace(Workspace):
         try:
             root.mkdir(parents=True, exist_ok=True)
             lock.acquire()
-        except (Timeout, FileNotFoundError):
+        except Timeout, FileNotFoundError:
             raise BasicGymError(
                 f"another run is writing {self.out}; wait for it, or choose another folder"
             ) from None

@@ -1,11 +1,13 @@
 """Reading a dataset: whole, by episodes, or as a stream."""
 
+from __future__ import annotations  # so that inspect.signature needs no optional library
+
 import copy
 import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +39,6 @@ if TYPE_CHECKING:
 
     from basicgym_cli.core.distribution import Distribution
 
-T = TypeVar("T")
 Arrays = dict[str, Array]
 _SMALL_ROWS = 20_000
 
@@ -62,7 +63,7 @@ class Reader:
     """A stored dataset, or some of its episodes. `metadata` always describes the whole."""
 
     def __init__(
-        self, folder: "str | os.PathLike[str] | Location", swept: Json | None = None
+        self, folder: str | os.PathLike[str] | Location, swept: Json | None = None
     ) -> None:
         self.location = Location.of(folder)
         self.metadata = read_manifest(self.location)
@@ -122,7 +123,7 @@ class Reader:
         """The rows of the files that hold the selection: a bound on its own."""
         return sum(file.part.rows for file in self._wanted_files())
 
-    def distribution(self, target: str, arrays: Arrays) -> "Distribution":
+    def distribution(self, target: str, arrays: Arrays) -> Distribution:
         """A target's distribution at each row of `arrays`, which holds its parameters' fields."""
         from basicgym_cli.policies.distributions import restore
 
@@ -211,14 +212,14 @@ class Reader:
             table = own.joined(table, columns)
         return table.select(columns)
 
-    def map_tables(
+    def map_tables[T](
         self, work: Callable[[pa.Table], T], columns: list[str] | None = None
     ) -> Iterator[T]:
         """`work` on each row group, on all cores, in order and with bounded memory."""
         read = self._read_with_added if self._added else self._read
         return self._map(lambda group: work(read(group, columns)), self._row_groups())
 
-    def _map(self, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    def _map[T](self, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         is_small = self.metadata.rows < _SMALL_ROWS  # threads would take longer to start
         return map(work, items) if is_small else map_on_cores(work, items)
 
@@ -237,7 +238,7 @@ class Reader:
             for name in names
         }
 
-    def map_batches(self, work: Callable[[Arrays], T], names: Sequence[str]) -> Iterator[T]:
+    def map_batches[T](self, work: Callable[[Arrays], T], names: Sequence[str]) -> Iterator[T]:
         """`map_tables` on arrays as `to_numpy` gives them. A batch holds whole episodes."""
         names = list(dict.fromkeys(names))
         return self.map_tables(
@@ -295,7 +296,7 @@ class Reader:
         whole = self._arrays(self.to_arrow(info), info) if info else {}
         return {name: arrays[name] if name in arrays else whole[name] for name in names}
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """The columns as stored. Each cell of an image column is an array in the image's shape."""
         table = self.to_arrow()
         tensors = [field for field in self.fields.values() if field.is_tensor]

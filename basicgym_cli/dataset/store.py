@@ -28,7 +28,7 @@ class Location:
     scheme: str = ""  # "s3://", or empty for the local disk
 
     @classmethod
-    def of(cls, where: "str | os.PathLike[str] | Location") -> "Location":
+    def of(cls, where: str | os.PathLike[str] | Location) -> Location:
         if isinstance(where, Location):
             return where
         text = os.fspath(where)
@@ -49,7 +49,7 @@ class Location:
     def __str__(self) -> str:
         return self.path if self.is_local else self.scheme + quote(self.path, safe="/=+,:")
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         return Location(self.filesystem, f"{self.path}/{name}" if name else self.path, self.scheme)
 
     @property
@@ -61,7 +61,7 @@ class Location:
         return self.path.rpartition("/")[2]
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         return Location(self.filesystem, self.path.rpartition("/")[0], self.scheme)
 
     def _type(self) -> fs.FileType:
@@ -130,7 +130,7 @@ class Location:
         with self.filesystem.open_output_stream(self.path, None) as sink:
             shutil.copyfileobj(source, sink, 1 << 24)
 
-    def copy_from(self, source: "Location", size: int) -> None:
+    def copy_from(self, source: Location, size: int) -> None:
         """Copy a file of `size` bytes within one store."""
         if size <= _LARGEST_COPY:
             self.filesystem.copy_file(source.path, self.path)

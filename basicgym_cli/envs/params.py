@@ -32,7 +32,7 @@ class EnvParams(Params):
 
     def stepped(
         self,
-        make: "Callable[[], Driver]",
+        make: Callable[[], Driver],
         loader: Loader,
         request: EnvRequest,
         expert: Callable[[], Base] | None = None,
@@ -61,7 +61,7 @@ class NativeParams(EnvParams):
         if self.wrappers:
             from basicgym_cli.envs.adapters.one_episode import one_episode_driver
 
-            def make() -> "Driver":  # the user's classes may keep state, so those are not shared
+            def make() -> Driver:  # the user's classes may keep state, so those are not shared
                 own = env if env.mode.batch_invariant else self.native(loader, request)
                 return one_episode_driver(own, self.id)
 

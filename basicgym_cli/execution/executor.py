@@ -1,7 +1,5 @@
 """Getting a plan's tasks done: choosing workers, skipping finished work, reporting progress."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field

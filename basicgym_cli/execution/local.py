@@ -15,7 +15,7 @@ from basicgym_cli.execution import worker
 from basicgym_cli.planning.setup import Builder
 from basicgym_cli.planning.task import Receipt, Task, release_tape
 
-Finished = Generator[tuple[Task, Receipt], None, None]
+Finished = Generator[tuple[Task, Receipt]]
 _RunHere = Generator[tuple[Task, Receipt], None, int]  # it returns how many it ran
 
 _SMALL_JOB_STEPS = 300_000

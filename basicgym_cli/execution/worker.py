@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from basicgym_cli.planning.setup import Builder
     from basicgym_cli.planning.task import Receipt, Task
 
-_builder: "Builder"
+_builder: Builder
 
 
 def start(folder: Path | None, parent: int, start_method: str) -> None:
@@ -31,7 +31,7 @@ def start(folder: Path | None, parent: int, start_method: str) -> None:
     multiprocessing.util.Finalize(None, _end, exitpriority=0)
 
 
-def run(task: "Task") -> "Receipt":
+def run(task: Task) -> Receipt:
     return task.run(_builder)
 
 

@@ -1,5 +1,7 @@
 """A dataset in the forms that other libraries take. Each library loads when it is first needed."""
 
+from __future__ import annotations  # so that inspect.signature needs no optional library
+
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
@@ -43,7 +45,7 @@ class Convertible(EpisodeSequence):
         """
         return d4rl_arrays(self)
 
-    def to_torch(self, names: Sequence[str] | None = None) -> "Transitions":
+    def to_torch(self, names: Sequence[str] | None = None) -> Transitions:
         """The transitions, in memory, for a torch `DataLoader`. It gathers whole batches at once.
 
         A batch is a dict of tensors with the keys of `to_numpy`, or only `names`. A discrete

@@ -35,7 +35,7 @@ class FrameColumns:
         self._order = np.arange(len(self._frame))
         self._sort()
 
-    def _column(self, name: str) -> "pd.Series[Any]":
+    def _column(self, name: str) -> pd.Series[Any]:
         if name not in self.names:
             guess = nearest(name, self.names).replace("Allowed", "It has")
             raise UsageError(f"the frame has no column {name!r}. {guess}")
@@ -87,7 +87,7 @@ class FrameColumns:
         self.refuse(np.isinf(values), f"{name} is infinite")
         return values
 
-    def _stacked(self, name: str, column: "pd.Series[Any]") -> Array:
+    def _stacked(self, name: str, column: pd.Series[Any]) -> Array:
         shape = np.shape(column.iloc[0])
         cells = [np.full(shape, np.nan) if cell is None else cell for cell in column]
         is_odd = np.array([np.shape(cell) != shape for cell in cells])
@@ -96,7 +96,7 @@ class FrameColumns:
             raise UsageError(f"the cells of {name} must hold numbers")
         return values
 
-    def _scalars(self, name: str, column: "pd.Series[Any]") -> Array:
+    def _scalars(self, name: str, column: pd.Series[Any]) -> Array:
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
             return column.to_numpy()
         text = column.astype(str).str.strip().str.lower()

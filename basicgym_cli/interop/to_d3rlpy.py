@@ -111,7 +111,7 @@ class _Episodes(Sequence[Any]):
 class _Transitions(Sequence[Any]):
     """A batch's Transition objects, made only for the few algorithms that ask for them."""
 
-    def __init__(self, buffer: "_FlatBuffer", indices: Array) -> None:
+    def __init__(self, buffer: _FlatBuffer, indices: Array) -> None:
         self._buffer, self._indices = buffer, indices
 
     def __len__(self) -> int:

@@ -18,13 +18,13 @@ class Moments:
     max: int | float
 
     @classmethod
-    def of(cls, values: Array) -> "Moments":
+    def of(cls, values: Array) -> Moments:
         mean = float(values.sum()) / len(values)
         squares = float(np.square(values - mean).sum())
         return cls(len(values), mean, squares, values.min().item(), values.max().item())
 
     @classmethod
-    def pooled(cls, parts: Sequence["Moments"]) -> "Moments":
+    def pooled(cls, parts: Sequence[Moments]) -> Moments:
         n = sum(part.n for part in parts)
         mean = math.fsum(part.n * part.mean for part in parts) / n
         squares = math.fsum(p.squares + p.n * (p.mean - mean) * (p.mean - mean) for p in parts)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from basicgym_cli.numerics.jit import kernel
 _CHUNK_ROWS, _CHUNK_BYTES = 1 << 20, 96 << 20
 _SAMPLE_ROWS = 250_000
 _FOLDS, _FOLDS_IF_LARGE = 10, 3  # large chunks come in numbers, and each adds degrees of freedom
-
-T = TypeVar("T")
 
 
 @kernel
@@ -49,7 +47,7 @@ class Episodes:
     def read(self, names: Sequence[str]) -> list[Array]:
         return list(self.dataset.to_numpy(names).values())
 
-    def once(self, compute: "Callable[[Episodes], T]") -> T:
+    def once[T](self, compute: Callable[[Episodes], T]) -> T:
         """`compute(self)`, kept for the other targets."""
         if compute not in self._kept:
             self._kept[compute] = compute(self)

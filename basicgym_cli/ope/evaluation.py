@@ -1,5 +1,7 @@
 """Estimates and metrics for datasets, by our estimators and the user's."""
 
+from __future__ import annotations  # so that inspect.signature needs no optional library
+
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -206,7 +208,7 @@ class Request:
         estimators: Estimators = None,
         options: Options | None = None,
         targets: Mapping[str, Any] | Sequence[str] | None = None,
-        source: "ConfigSource | None" = None,
+        source: ConfigSource | None = None,
         executor: Executor | None = None,
     ) -> None:
         ours, self._theirs = _choose(estimators)

@@ -27,7 +27,7 @@ def _part(obs: Any, path: tuple[Any, ...], field: Field) -> Array:
         for key in path:
             obs = obs[key]
         values = np.asarray(obs, np.float64 if field.categories else field.dtype)
-    except (KeyError, IndexError, TypeError, ValueError):
+    except KeyError, IndexError, TypeError, ValueError:
         raise UsageError(f"the observations hold no numbers for {field.name}") from None
     if field.categories:
         span = field.categories

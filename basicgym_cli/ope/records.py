@@ -4,15 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from basicgym_cli.core.types import Json
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
-
-def grouped(rows: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def grouped[T, K: Hashable](rows: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)
@@ -45,7 +42,7 @@ class EstimateRow:
         return {name: getattr(self, name) for name in ESTIMATE_COLUMNS} | self.swept
 
     @classmethod
-    def parse(cls, record: Json) -> "EstimateRow":
+    def parse(cls, record: Json) -> EstimateRow:
         """The inverse of `as_json`, also after a trip through pandas or a CSV file."""
         cells = {name: _known(value) for name, value in record.items()}
         own = {name: cells.pop(name) for name in ESTIMATE_COLUMNS if name in cells}

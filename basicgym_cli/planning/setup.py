@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -26,7 +26,6 @@ from basicgym_cli.usercode.dependencies import Dependencies
 from basicgym_cli.usercode.file_watch import FileUse
 from basicgym_cli.usercode.loader import Loader
 
-T = TypeVar("T")
 _KEPT_WORLDS = 4
 _PLAIN = str | int | float | None
 
@@ -103,7 +102,7 @@ class Builder:
         self._inputs: dict[tuple[str, ...], Dependencies] = {}
         self.opened = FileUse()
 
-    def twin(self) -> "Builder":
+    def twin(self) -> Builder:
         """One that builds everything again."""
         twin = Builder(self.folder, self._mirror)
         twin._inputs, twin.opened = self._inputs, self.opened
@@ -126,7 +125,7 @@ class Builder:
     def setup(self, job: Job) -> Setup:
         config, dependencies = job.config, Dependencies()
 
-        def built(params: Any, build: Callable[[Loader], T]) -> tuple[T, Loader]:
+        def built[T](params: Any, build: Callable[[Loader], T]) -> tuple[T, Loader]:
             if (key := identity(params)) not in world:
                 loader = Loader(self.folder, self._mirror)
                 loader.registered = job.registered

@@ -42,7 +42,7 @@ class Tally:
     members: dict[int, tuple[Moments, int]]  # of a mixture: the returns and the rows of each
 
     @classmethod
-    def of(cls, rows: Rows, lengths: Array, weighed: Sequence[str]) -> "Tally":
+    def of(cls, rows: Rows, lengths: Array, weighed: Sequence[str]) -> Tally:
         """Of whole episodes. `weighed` names the targets that have importance weights."""
         starts, weights = lengths.cumsum() - lengths, {}
         behavior = np.log(rows["pscore"]) if weighed else 0.0
@@ -63,7 +63,7 @@ class Tally:
         return cls(Moments.of(returns), Moments.of(lengths), terminated, weights, members)
 
     @classmethod
-    def merged(cls, tallies: Sequence["Tally"]) -> "Tally":
+    def merged(cls, tallies: Sequence[Tally]) -> Tally:
         weights = {}
         for name in tallies[0].weights:
             sums, squares = np.transpose([one.weights[name] for one in tallies])

@@ -106,7 +106,7 @@ class PolicyParams(Params):
     def make(self, env: BatchEnv, loader: Loader) -> Policy:
         """The policy, for an env that is known to have its kind of actions."""
 
-    def rewritten(self, rewrite: Rewrite, *at: str) -> "PolicyParams":
+    def rewritten(self, rewrite: Rewrite, *at: str) -> PolicyParams:
         """The result of `rewrite` on this policy, which stands at this key, or on its members."""
         return rewrite(self, ".".join(at))
 

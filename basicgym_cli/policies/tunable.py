@@ -48,7 +48,7 @@ class TunableParams(BasedParams):
         return self
 
     @abstractmethod
-    def at(self, noise: float, actions: Actions) -> "TunableParams":
+    def at(self, noise: float, actions: Actions) -> TunableParams:
         """The policy with its knob set, from its greediest at 0 to its most random at 1."""
 
     def with_knob(self, value: Any) -> Self:

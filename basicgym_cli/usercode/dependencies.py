@@ -63,7 +63,7 @@ class Dependencies:
     def files(self) -> dict[Path, str]:
         return {path: checksum for path, (checksum, _) in self.named.items()} | self._used
 
-    def update(self, other: "Dependencies") -> None:
+    def update(self, other: Dependencies) -> None:
         self._used |= other._used
         self.named |= other.named
         self.modules |= other.modules
@@ -107,7 +107,7 @@ class Dependencies:
         self.add_file(path)
         try:
             tree = ast.parse(path.read_bytes())
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             return  # importing it will say why
         for module in _imports(tree, package):
             self.add_module(module, folder)

@@ -51,7 +51,7 @@ class FileUse:
         finally:
             _watchers.pop()
 
-    def update(self, later: "FileUse") -> None:
+    def update(self, later: FileUse) -> None:
         for path, checksum in later.read.items():
             is_own_output = path in self.writable and path not in self.read
             if not is_own_output and self.read.setdefault(path, checksum) != checksum:

@@ -26,8 +26,11 @@ _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 _VALUES = (int, float, complex, str, bytes, np.generic, np.ndarray, types.NoneType)
 _SEARCH_LIMIT = 5000  # objects; generators sit near the top, bulk data further down
 _SAMPLE = 64  # items of a long container that show what kind it holds
-# Members that Python puts into a class. It adds the last when an instance is first pickled.
-_PYTHONS_OWN = ("__dict__", "__annotations__", "__dataclass_fields__", "_abc_impl", "__slotnames__")
+# Members that Python puts into a class, some only when it is first inspected or pickled.
+_PYTHONS_OWN = (
+    *("__dict__", "__dataclass_fields__", "_abc_impl", "__slotnames__", "__static_attributes__"),
+    *("__annotations__", "__annotate_func__", "__annotations_cache__", "__firstlineno__"),
+)
 
 Part = tuple[Any, Any]  # a name or an index, and what is held under it
 

@@ -7,6 +7,7 @@ import inspect
 import os
 import sys
 import warnings
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
@@ -206,7 +207,7 @@ def name_of(thing: Any) -> str:
 
 def construct(factory: Callable[..., Any], args: dict[str, Any], **offered: Any) -> Any:
     """Call a user's class with its `args` and with those of `offered` that it takes."""
-    signature = inspect.signature(factory)
+    signature = inspect.signature(factory, annotation_format=Format.STRING)
     takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
     keywords = {k: v for k, v in offered.items() if takes_any or k in signature.parameters} | args
     try:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from basicgym_cli.workflows.rebuild import Rebuilder, Rebuilt, is_partly_unseen
 from basicgym_cli.workflows.stand_ins import needs_config
 from basicgym_cli.workflows.value import Question, TrueValues, spare_behavior, true_values
 
-R = TypeVar("R", bound=Reader)
 _COMPARED_EPISODES = 16
 
 
@@ -94,7 +93,7 @@ def attached(dataset: Reader, source: ConfigSource | None) -> Attached:
         return _attached(dataset, Rebuilt(dataset, Rebuilder(source)), {}, Mask())
 
 
-def _extended(
+def _extended[R: Reader](
     dataset: R, rebuilt: Rebuilt, late: Mapping[str, PolicyParams], truths: TrueValues
 ) -> R:
     metadata = dataset.metadata
@@ -153,7 +152,7 @@ def _truths(
     return [by_index.get(index, {}) for index in range(len(worlds))]
 
 
-def with_targets(
+def with_targets[R: Reader](
     datasets: Sequence[R],
     targets: Mapping[str, Any] | None,
     source: ConfigSource | None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from basicgym_cli.config.model import Truth
 from basicgym_cli.config.source import ConfigSource
@@ -16,7 +15,6 @@ from basicgym_cli.planning.plan import Plan
 from basicgym_cli.planning.sources import edited_during_the_run
 from basicgym_cli.usercode.seeding import keeping_globals
 
-T = TypeVar("T")
 _LOCK_VERSION = 1
 _KEYS = ("digest", "episodes", "rows", "true_values", "sources", *provenance.KEYS)
 
@@ -83,7 +81,7 @@ class Lock:
                 f"{self._path} is damaged ({error}); write it again with `basicgym lock`"
             ) from None
 
-    def _compare(self, records: dict[str, T], changes: Callable[[Json, T], list[str]]) -> None:
+    def _compare[T](self, records: dict[str, T], changes: Callable[[Json, T], list[str]]) -> None:
         lines = [
             "the config differs: "
             f"its sweep {'now has' if name in records else 'no longer has'} {name}"

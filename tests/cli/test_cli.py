@@ -123,6 +123,7 @@ def test_a_missing_extra_gets_one_line(module, arguments):
     assert result.returncode == 2
     assert result.stderr.count("\n") == 1
     assert "pip install 'basicgym-cli[" in result.stderr
+    assert ("--no-deps moog-games" in result.stderr) == (module == "moog")
 
 
 def test_a_terminal_gets_a_bar_with_the_rate_and_time_left():

@@ -34,7 +34,7 @@ def test_a_given_action_context_is_used(make):
     rows = make(env, record=RECORD).to_numpy()
     reward = RewardFunction(state_dim=5, action_dim=2, random_state=12345)
     actions = np.array(context)[rows["action"]]
-    means = list(map(reward.mean_reward_function, rows["state"], actions))
+    means = list(map(reward.mean_reward_function, rows["state"], actions, strict=True))
     np.testing.assert_allclose(rows["reward"], means, atol=1e-5)
 
 

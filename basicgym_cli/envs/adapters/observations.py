@@ -57,7 +57,7 @@ class ObservationCopier:
             try:
                 for key in path:
                     part = part[key]
-            except (LookupError, TypeError):
+            except LookupError, TypeError:
                 raise UserCodeError(
                     f"{self._who}'s observation has no entry {list(path)}"
                 ) from None

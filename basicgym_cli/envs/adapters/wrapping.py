@@ -1,6 +1,7 @@
 """The `wrappers` of a config, around an env of any kind."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -73,8 +74,10 @@ def _find(code: Code, loader: Loader) -> Any:
         return getattr(gymnasium.wrappers, code.reference)
 
 
-def _as_declared(value: Any, annotation: str, loader: Loader) -> Any:
+def _as_declared(value: Any, declared: Any, loader: Loader) -> Any:
     """YAML has no tuple, array or function, and wrappers insist on them."""
+    # A type that is imported only for type checkers stays a forward reference.
+    annotation = str(getattr(declared, "__forward_arg__", declared))
     if isinstance(value, str) and annotation.removeprefix("typing.").startswith("Callable"):
         return loader.load(value)
     if not isinstance(value, list) or "list" in annotation.lower():
@@ -94,13 +97,13 @@ class Wrappers:
                 wrapper = _find(code, loader)
                 if not callable(wrapper):
                     raise ConfigError(f"{code.reference} is not a class or a function")
-                declared = inspect.signature(wrapper).parameters
+                declared = inspect.signature(
+                    wrapper, annotation_format=Format.FORWARDREF
+                ).parameters
                 args = dict(code.args)
                 for name in args.keys() & declared.keys():
                     with under("args", name):
-                        args[name] = _as_declared(
-                            args[name], str(declared[name].annotation), loader
-                        )
+                        args[name] = _as_declared(args[name], declared[name].annotation, loader)
                 self._layers.append((wrapper, args))
 
     def around(self, make: Callable[[], Driver]) -> Driver:

@@ -95,7 +95,7 @@ def _table() -> Table:
             _ON if now else _WITHDRAWN if was else _UNUSED
             for was, now in zip(flags[before], given, strict=True)
         ]
-        by_vital = map(_matrix, _LEVELS, _effects(diabetic, *treatments))
+        by_vital = map(_matrix, _LEVELS, _effects(diabetic, *treatments), strict=True)
         chance[diabetic, :, before, action] = functools.reduce(np.kron, by_vital)
         successor[diabetic, :, before, action] = states[diabetic, :, flags.index(given)]
     abnormal = np.count_nonzero(_OBSERVATIONS[1:5].T != _NORMAL, axis=1)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Flag, auto
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.ope.episodes import Episodes
@@ -12,8 +12,6 @@ from basicgym_cli.ope.intervals import Sampled
 from basicgym_cli.ope.marginal import Marginal
 from basicgym_cli.ope.models.contract import QModel, QValues
 from basicgym_cli.ope.weights import Weights
-
-Part = TypeVar("Part", contravariant=True)
 
 
 class Needs(Flag):
@@ -55,7 +53,7 @@ class Steps:
         return self.model.values(self.episodes)
 
 
-class Average(Protocol[Part]):
+class Average[Part](Protocol):
     """Combines what an estimator found in each chunk, in memory that does not grow with them."""
 
     def add(self, part: Part) -> None: ...
@@ -64,7 +62,7 @@ class Average(Protocol[Part]):
 
 
 @dataclass(frozen=True)
-class Estimator(Generic[Part]):
+class Estimator[Part]:
     """`formula` turns a chunk's arrays into its part of the estimate.
 
     `average` is built from the number of episodes and the length of the longest.

@@ -85,7 +85,7 @@ class Models:
         return self._sample.once(Encoder), ActionCoder(self._sample)
 
     @functools.cached_property
-    def _simulator(self) -> "Simulator | None":
+    def _simulator(self) -> Simulator | None:
         sample, (encoder, coder) = self._sample, self._coding
         rows = len(sample.step)
         is_possible = (

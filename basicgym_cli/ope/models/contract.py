@@ -31,7 +31,7 @@ class QValues(NamedTuple):
     @classmethod
     def discrete(
         cls, all_actions: Array, action: Array, probs: Array, uncertainty: Uncertainty
-    ) -> "QValues":
+    ) -> QValues:
         taken = all_actions[np.arange(len(action)), action]
         return cls(taken, np.einsum("ra,ra->r", all_actions, probs), all_actions, uncertainty)
 

@@ -33,7 +33,7 @@ class Moves(NamedTuple):
     ended: Array
     may_go_on: Array  # the horizon did not end it, so the row shows whether the env would have
 
-    def rows(self, chosen: Array) -> "Moves":
+    def rows(self, chosen: Array) -> Moves:
         return Moves(*(part[chosen] for part in self))
 
 

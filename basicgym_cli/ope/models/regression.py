@@ -48,7 +48,7 @@ def _sums(features: Features, data: Transitions, rows: Array, horizon: int) -> A
         x_early = x * (data.step[part, None] < horizon - 1)
         x_after = features.spread_out(data.inputs[after], data.expected[after])
         x_after[after < 0] = 0.0
-        for g, own in enumerate(map(slice, edges, edges[1:])):
+        for g, own in enumerate(map(slice, edges, edges[1:], strict=False)):
             place = slice(g * features.size, (g + 1) * features.size)
             every[place, place] += x[own].T @ x[own]
             early[place, place] += x[own].T @ x_early[own]

@@ -5,7 +5,7 @@ There are two, each from half of the episodes, and each starts from the other ha
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from basicgym_cli.ope.models.lookalikes import Lookalikes
 from basicgym_cli.ope.models.regression import Transitions, pooled
 from basicgym_cli.ope.observations import Encoder
 
-T = TypeVar("T")
 _HALVES = 2
 _MOST_STEPS, _FEWEST_EPISODES = 150_000, 400  # simulated, per half and policy
 _MOST_EXAMPLES = 60_000  # rows that a policy is learned from
@@ -35,7 +34,7 @@ _FREEDOM = 10  # nominal: the variance is a sum of parts, two of them from singl
 Act = Callable[[Array, Noise], tuple[Array, Array]]
 
 
-def _by_half(work: Callable[[int], T]) -> list[T]:
+def _by_half[T](work: Callable[[int], T]) -> list[T]:
     """Each half has its own seed and sums, so running them side by side changes no bit."""
     return list(map_on_cores(work, range(_HALVES)))
 
@@ -220,7 +219,7 @@ class Simulator:
         gap = np.ptp([rollout.returns.mean() for rollout in rollouts])
         # Simulated episodes beyond the logged ones repeat their first states.
         noise = returns.var() / min(len(returns), len(self._sample.first))
-        from_rewards = sum(map(self._reward_variance, self._envs, rollouts))
+        from_rewards = sum(map(self._reward_variance, self._envs, rollouts, strict=True))
         variance = noise + max(gap**2, from_rewards) / 4 + max(self.miss**2, self.noise**2)
         doubt = None
         if self._unexplained > _MOST_UNEXPLAINED:

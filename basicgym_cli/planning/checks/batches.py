@@ -37,7 +37,7 @@ class Moves(NamedTuple):
     state: Array
     action: Array
 
-    def take(self, lanes: Array) -> "Moves":
+    def take(self, lanes: Array) -> Moves:
         return Moves(self.state.take(lanes, axis=-1), self.action.take(lanes, axis=-1))
 
 

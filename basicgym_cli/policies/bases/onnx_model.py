@@ -109,7 +109,9 @@ class _Session:
         return [tuple(entry.shape[self._batch_axes :]) for entry in self._inputs]
 
     def _takes(self, shapes: Sequence[tuple[int, ...]]) -> bool:
-        return len(shapes) == len(self._shapes) and all(map(_fits, self._shapes, shapes))
+        return len(shapes) == len(self._shapes) and all(
+            map(_fits, self._shapes, shapes, strict=True)
+        )
 
     def _refuse_misfit(self, declared: Sequence[Any]) -> None:
         actions, ours = self._spec.actions, model.input_shapes(self._spec)

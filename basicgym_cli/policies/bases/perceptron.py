@@ -54,7 +54,7 @@ def fastest(
     """Our kernel if the model translates and then answers as its library does, or else that."""
     try:
         compiled = translate()
-    except (NotAPerceptron, UnusableLayers):
+    except NotAPerceptron, UnusableLayers:
         return library, ON_ARRAYS
     examples = probes(spec)
     pairs = zip(compiled(examples), library(examples), strict=True)

@@ -26,7 +26,7 @@ def is_bare_module(found: Any, spec: EnvSpec) -> bool:
     try:
         with torch.random.fork_rng([]):
             found(nest(spec.observation_space, iter(arrays)))
-    except (TypeError, AttributeError):  # what torch says of an array
+    except TypeError, AttributeError:  # what torch says of an array
         return True
     except Exception:  # for any other, the run will report it, with its episode and step
         return isinstance(found, torch.jit.ScriptModule)

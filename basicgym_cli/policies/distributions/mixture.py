@@ -26,7 +26,7 @@ class Mixture(Distribution):
 
     def _weighted(self, values: Iterable[Array]) -> Array:
         """Added in the members' order, so that the bits do not depend on the lanes."""
-        return functools.reduce(operator.add, map(operator.mul, self._weights, values))
+        return functools.reduce(operator.add, map(operator.mul, self._weights, values, strict=True))
 
     def member_probs(self, action: Array) -> Array:
         """Each member's pscore of the action, as (member, lane)."""
