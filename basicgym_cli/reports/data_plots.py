@@ -119,7 +119,7 @@ def _track(episodes: Episodes) -> Iterator[Picture]:
     for axes in (heat, paths):
         axes.imshow(COLOURS[grid], origin="lower", interpolation="none")
         axes.locator_params(integer=True)
-    norm = LogNorm(1, max(visits.max(), 10))
+    norm = LogNorm(1, int(visits.max(initial=10)))
     _colour_bar(
         figures[0],
         heat.imshow(visits, norm=norm, origin="lower", cmap="YlOrRd", interpolation="none"),

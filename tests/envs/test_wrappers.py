@@ -178,3 +178,9 @@ def test_the_schema_takes_each_spelling_of_wrappers():
         for wrappers in ("FlattenObservation", ["FlattenObservation", wrapper("a.py:B", n=1)]):
             config = {"episodes": 1, "env": env | {"wrappers": wrappers, "action_mask": True}}
             jsonschema.validate(config, json_schema())
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports(make):
+    paying = wrapper(ref("annotated:paying"), func=ref("annotated:double"))
+    dataset = make({"class": ref("annotated:Env"), "args": {"prize": 3}, "wrappers": [paying]})
+    assert set(dataset.to_numpy()["reward"]) == {6}

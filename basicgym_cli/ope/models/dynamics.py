@@ -122,7 +122,7 @@ class Ends:
             # A tree's cuts follow the axes, so it also gets a score whose level sets can curve.
             rows = ended | (np.arange(len(ended)) % (len(ended) // _MOST_ROWS + 1) == 0)
             rows[ended.argmin()] = True
-            model = LogisticRegression(C=1e3, solver="newton-cholesky", max_iter=20)
+            model = LogisticRegression(alpha=1e-3, solver="newton-cholesky", max_iter=20)
             model.fit(polynomial(after[rows]).astype(np.float64), ended[rows])
             self._direction[:] = model.coef_[0]
         self._alike = Lookalikes(self._scored(after), ended, leaf=2)

@@ -200,7 +200,7 @@ class Simulator:
         apart = v - mean_v[steps.step]
         # Where V varies more than the returns that it should predict, it is shrunk.
         spread, shared = apart @ apart, apart @ (rollout.to_go - mean_return[steps.step])
-        share = max(shared, 0) / spread if shared < _LEAST_SHARED * spread else 1.0
+        share = max(float(shared), 0) / spread if shared < _LEAST_SHARED * spread else 1.0
         fit, shifts = share * fit, mean_return - share * mean_v
         fit[: len(shifts), 0, :, 0] += shifts[:, None]
         return fit

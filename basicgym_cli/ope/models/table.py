@@ -249,7 +249,7 @@ class TableQ:
         by_state /= visits[:, None]
         guessed = visits @ (by_state * ~table.logged).sum(axis=1) / len(probs)
         out = np.empty(probs.shape)
-        start_values = table.solve(by_state, guessed > 0, out)
+        start_values = table.solve(by_state, bool(guessed > 0), out)
         out = out.take(table.place_by_step, axis=0)
         variance, freedom = jackknifed(start_values)
         if guessed > 1e-3:

@@ -29,7 +29,7 @@ def is_bare_module(found: Any, spec: EnvSpec) -> bool:
     except TypeError, AttributeError:  # what torch says of an array
         return True
     except Exception:  # for any other, the run will report it, with its episode and step
-        return isinstance(found, torch.jit.ScriptModule)
+        pass
     return False
 
 

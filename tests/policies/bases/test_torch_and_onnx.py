@@ -139,12 +139,12 @@ def test_a_module_that_takes_arrays_is_plain_python(make):
     np.testing.assert_array_equal(rows["action"], module(rows["obs"]).argmax(1))
 
 
-def test_a_module_may_be_scripted_or_keep_results_from_its_training(make):
+def test_a_module_may_keep_results_from_its_training(make):
     module = mlp(nn.Tanh())
-    scripted = rows_of(make, CARTPOLE, sample(torch.jit.script(module)))
+    before = rows_of(make, CARTPOLE, sample(module))
     module.saved_log_probs = [module(torch.zeros(1, 4))]
     np.testing.assert_allclose(
-        rows_of(make, CARTPOLE, sample(module))["pscore"], scripted["pscore"], 1e-5
+        rows_of(make, CARTPOLE, sample(module))["pscore"], before["pscore"], 1e-5
     )
     assert is_compiled(CARTPOLE, module)
 
