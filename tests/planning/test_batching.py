@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pinned
+from basicgym_cli import UserCodeError
 from basicgym_cli.config.source import ConfigSource
 from basicgym_cli.planning import sizing
+from basicgym_cli.planning.checks.examine import Examiner
 from basicgym_cli.planning.plan import Plan
 from support import user_env
 
@@ -105,8 +107,8 @@ def test_kept_instances_give_the_same_rows_and_are_closed(make, flips, tmp_path,
     assert digest == make(flips, 4096, unchecked=True).manifest["digest"]
 
 
-def test_wear_on_any_one_instance_ends_the_keeping_of_all(make, tmp_path):
-    """It is too rare for the checks, and must still not tie the rows to the workers."""
+def test_wear_on_any_one_instance_ends_the_keeping_of_all(make, tmp_path, monkeypatch):
+    """Even where the checks missed it, it must not tie the rows to the workers."""
     (tmp_path / "wears.py").write_text(
         "import basicgym_cli as bg\n"
         "class Wears(bg.SimpleEnv):\n"
@@ -120,6 +122,9 @@ def test_wear_on_any_one_instance_ends_the_keeping_of_all(make, tmp_path):
         "        return [0.0], self.parts['wear'][0], False\n"
     )
     env = {"class": "wears.py:Wears"}
+    with pytest.raises(UserCodeError, match=r"It keeps .*parts\.wear"):
+        make(env, 2048)
+    monkeypatch.setattr(Examiner, "task_findings", lambda *_: ())
     alone, rebuilt = make(env, 2048), make(env, 2048, unchecked=True)
     assert alone.returns().any()
     assert alone.manifest["digest"] == rebuilt.manifest["digest"]

@@ -7,6 +7,7 @@ import basicgym_cli as bg
 from support import ref, returns, run, write_config
 
 KEPT = "state is kept from one episode to the next"
+RECORDS = ["TreasureInADict", "TreasureInAnObject", "TreasureInAList"]
 ALWAYS = {"type": "categorical", "probs": [0, 1]}
 
 
@@ -21,6 +22,7 @@ def treasure(name, depth):
         (treasure("careless:Treasure", 11), "chests"),
         (treasure("careless:TreasureOfTheClass", 11), "left"),
         (treasure("careless:TenTreasures", 11), "stock"),
+        *((treasure(f"careless:{name}", 11), "hero.*found") for name in RECORDS),
         ({"class": ref("careless:wrapped_breakdowns")}, "broken"),
     ],
 )
@@ -59,7 +61,7 @@ def test_unchecked_stores_the_finding(make):
 
 
 @pytest.mark.parametrize("depth", [6, 11])
-@pytest.mark.parametrize("name", ["RefilledTreasure", "RareTally", "SignedZero"])
+@pytest.mark.parametrize("name", ["RefilledTreasure", "RareTally", "SignedZero", "ClearedRecord"])
 def test_rare_changes_that_reach_no_later_episode_pass(make, name, depth):
     dataset = make(treasure(f"odd:{name}", depth), 20_000, seed=1)
     rows = dataset.to_numpy()

@@ -506,3 +506,118 @@ class TenTreasures(Treasure):
             return 0.0
         TenTreasures.stock -= 1
         return 10.0
+
+
+class TreasureInADict(Treasure):
+    """The steps change one field of a record, and only a rare episode changes the other."""
+
+    def __init__(self, depth=6):
+        self.depth, self.hero = depth, self.record(mood=0.0, found=set())
+
+    record = dict
+
+    def fields(self):
+        return self.hero
+
+    def step(self, action, rng):
+        self.fields()["mood"] = rng.random()
+        return super().step(action, rng)
+
+    def open(self):
+        if self.run != self.depth or self.fields()["found"]:
+            return 0.0
+        self.fields()["found"].add("gold")
+        return 10.0
+
+
+class TreasureInAnObject(TreasureInADict):
+    class record:
+        def __init__(self, **fields):
+            vars(self).update(fields)
+
+    def fields(self):
+        return vars(self.hero)
+
+
+class TreasureInAList(TreasureInADict):
+    def record(self, **fields):
+        return [{"name": "squire"}, fields]
+
+    def fields(self):
+        return self.hero[1]
+
+
+class Shop(Task):
+    max_steps = 20
+
+    def __init__(self, kind):
+        self.kind = {"array": np.array, "list": list}[kind]
+
+    def forecast(self, rng, seed=0):
+        return default_rng(seed).poisson(5, 20)
+
+    def reset(self, rng, start_state=None):
+        self.demand, self.day, self.stock = self.kind(self.forecast(rng)), 0, rng.integers(5, 30)
+        return [self.stock]
+
+    def step(self, action, rng):
+        sold = min(self.stock, self.demand[self.day])
+        self.day, self.stock = self.day + 1, self.stock - sold + 5 + 3 * action
+        return [self.stock], float(sold), False
+
+
+class SeededEachStep(Gym):
+    def reset(self, seed=None, options=None):
+        self.seed, self.x, self.t = seed, np.zeros(1), 0
+        return self.x, {}
+
+    def noise(self):
+        return default_rng(self.seed).normal()
+
+    def step(self, action):
+        self.x, self.t = self.x + action + self.noise(), self.t + 1
+        return self.x, 1.0, self.t == 10, False, {}
+
+
+class LegacySeededEachStep(Task):
+    def reset(self, rng, start_state=None):
+        self.seed = int(rng.integers(2**31))
+        return [rng.normal()]
+
+    def step(self, action, rng):
+        return [rng.normal()], action + np.random.RandomState(self.seed).randn(), False
+
+
+class Capped(ArrayEnv):
+    state_dim, n_actions, max_steps = 1, 2, 20
+
+    def __init__(self, low=0, high=1):
+        self.shares = low, high
+
+    def reset(self, n, rng):
+        return rng.normal(size=(n, 1))
+
+    def bounds(self, rewards):
+        return np.quantile(rewards, self.shares)
+
+    def step(self, states, actions, rng):
+        rewards = states[:, 0] + actions + rng.normal(size=len(states))
+        states = states + rng.normal(size=states.shape)
+        return states, rewards.clip(*self.bounds(rewards)), False
+
+
+class SpeedLimit(Capped):
+    """Only a batch of hundreds has a norm that reaches the limit."""
+
+    axis = None
+
+    def step(self, states, actions, rng):
+        states = states + rng.normal(0, 0.1, states.shape)
+        speed = np.linalg.norm(states, axis=self.axis, keepdims=True)
+        return states * np.minimum(1, 40 / speed), actions, False
+
+
+class Budget(Capped):
+    def step(self, states, actions, rng):
+        orders = rng.poisson(2, len(states))
+        return states + rng.normal(size=states.shape), orders - 5 * (orders.sum() > 500), False

@@ -6,6 +6,7 @@ import os
 import time
 import weakref
 
+import careless
 import gymnasium
 import numpy as np
 from careless import Gym, Task, Treasure
@@ -365,3 +366,66 @@ class LosesWhatIsPickled(Task):
     def reset(self, rng, start_state=None):
         self.log.lines.clear()
         return super().reset(rng)
+
+
+class ClearedRecord(careless.TreasureInADict):
+    def reset(self, rng, start_state=None):
+        self.hero["found"].clear()
+        return super().reset(rng)
+
+
+class Shop(careless.Shop):
+    def forecast(self, rng):
+        return super().forecast(rng) + rng.poisson(1, 20)
+
+
+class Corridor(Task):
+    """Its tolls are a map, though a policy that always walks on pays them in order."""
+
+    state_dim, max_steps = 2, 20
+
+    def reset(self, rng, start_state=None):
+        self.tolls, self.place, self.load = np.random.default_rng(1).random(21), 0, rng.random()
+        return [0, self.load]
+
+    def step(self, action, rng):
+        self.place = max(0, self.place + 2 * action - 1)
+        return [self.place, self.load], -self.tolls[self.place], False
+
+
+class Jumps(careless.SeededEachStep):
+    def noise(self):
+        return np.random.Generator(np.random.PCG64(self.seed).jumped(self.t)).normal()
+
+
+class ReadsItsRow(careless.SeededEachStep):
+    def noise(self):
+        return np.random.default_rng(self.seed).normal(size=10)[self.t]
+
+
+class Regulars(Task):
+    """A customer's taste is a pure function of the id, which is observed."""
+
+    def reset(self, rng, start_state=None):
+        self.customer = int(rng.integers(5000))
+        return [self.customer]
+
+    def step(self, action, rng):
+        return [self.customer], np.random.default_rng(self.customer).normal(), False
+
+
+class FixedCap(careless.Capped):
+    def bounds(self, rewards):
+        return -2, 2
+
+
+class DrawsForSome(FixedCap):
+    """Which draw an episode gets depends on the others, but its distribution does not."""
+
+    def step(self, states, actions, rng):
+        rng.normal(size=int((states > 0).sum()))
+        return super().step(states, actions, rng)
+
+
+class OwnSpeedLimit(careless.SpeedLimit):
+    axis = 1
