@@ -24,8 +24,9 @@ def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
 
 
 @contextmanager
-def watching_seeds(change: Collection[int] = ()) -> Iterator[list[int]]:
-    """Gives a list that collects each whole-number seed. Those in `change` become other ones.
+def watching_seeds(change: Collection[int] = (), spare: int = 0) -> Iterator[list[int]]:
+    """Gives a list that collects each whole-number seed. Those in `change` become other ones,
+    unless they are among the first `spare` in that list.
 
     No library reports its seeding, so this wraps the functions through which all seeds pass,
     under whatever name the user's code has imported the generator.
@@ -40,8 +41,9 @@ def watching_seeds(change: Collection[int] = ()) -> Iterator[list[int]]:
             seed = given[position] if len(given) > position else None
             # Longer ones are entropy, or come from `reseed`. So do the parts of a list.
             if isinstance(seed, int | np.integer) and 0 <= seed < 2**64 and not inside:
+                if seed in change and len(seeds) >= spare:
+                    given[position] = int(seed) ^ _SHIFT
                 seeds.append(int(seed))
-                given[position] = int(seed) ^ _SHIFT if seed in change else seed
             inside = True
             try:
                 return function(*given, **keywords)

@@ -37,6 +37,14 @@ def crashes(where, **args):
     return {"env": {"class": ref("careless:Crashes"), "args": {"where": where, **args}}}
 
 
+def shop(kind, module):
+    return {"env": {"class": ref(f"{module}:Shop"), "args": {"kind": kind}}}
+
+
+def capped(low, high):
+    return {"env": {"class": ref("careless:Capped"), "args": {"low": low, "high": high}}}
+
+
 def per_episode(name, module="careless"):
     return python(name, module) | {"per_episode": True}
 
@@ -55,6 +63,12 @@ CARELESS = [
     (env("OneGoalOfItsOwn"), f"{FIXED}.*same start"),
     (env("OnePositionAtRest"), f"{FIXED}.*same start"),
     (env("OneDemandPath"), f"{FIXED}.*same actions always give the same episode"),
+    *((shop(kind, "careless"), f"{FIXED}.*follow the same demand") for kind in ("array", "list")),
+    (env("SeededEachStep"), "SeededEachStep.*same number in every step.*next_obs"),
+    (env("LegacySeededEachStep"), "same number in every step.*reward"),
+    *((capped(*at), "Capped.* mixes the episodes.*reward") for at in [(0, 0.99), (0.01, 0.99)]),
+    (env("SpeedLimit"), "SpeedLimit mixes the episodes.*next_obs"),
+    (env("Budget"), "Budget mixes the episodes.*reward"),
     (env("NextPatient"), f"NextPatient, {KEPT}.*obs differs.*It keeps patients"),
     (env("GlobalTicket"), f"{KEPT}.*TICKETS"),
     (env("Fuel"), f"{KEPT}.*terminated differs.*It keeps fuel"),
@@ -136,6 +150,10 @@ RANDOM_STARTS = [
         *(crashes("end", shared=False, chance=chance) for chance in (1e-4, 0.3, 0.5, 0.999)),
         *({**env(name, "odd"), "episodes": 1000} for name in ("CellByCell", "LazyTable")),
         env("LosesWhatIsPickled", "odd"),
+        shop("array", "odd"),
+        env("Corridor", "odd") | {"behavior": {"type": "categorical", "probs": [0, 1]}},
+        *({**env(name, "odd"), "episodes": 1000} for name in ("Jumps", "ReadsItsRow", "Regulars")),
+        *(env(name, "odd") for name in ("FixedCap", "DrawsForSome", "OwnSpeedLimit")),
         acting(per_episode("CountsItsCalls", "odd")),
         acting(python("by_bin", "odd"), TASK),
         part("Rejection", module="odd"),

@@ -15,7 +15,9 @@ from basicgym_cli.core.findings import Finding
 from basicgym_cli.core.run_mode import PER_SAMPLE_LANES
 from basicgym_cli.numerics.arrays import Array
 from basicgym_cli.numerics.noise import Noise
+from basicgym_cli.planning.batching import fixed_batching
 from basicgym_cli.planning.checks.instances import Rebuild
+from basicgym_cli.planning.checks.mixing import crowded_column, mixed_column
 from basicgym_cli.planning.checks.shocks import shocked_column
 from basicgym_cli.planning.checks.wording import code_name, keeps
 from basicgym_cli.planning.setup import Setup
@@ -61,16 +63,16 @@ class Recorder(BatchEnv):
         return every.take(np.linspace(0, every.state.shape[1] - 1, _LANES).astype(int))
 
 
-def _noise(setup: Setup, number: int) -> Noise:
+def _noise(setup: Setup, number: int, lanes: int = _LANES) -> Noise:
     first = (number + 1) * _LANES  # not the noise that the behaviour's episodes began with
-    noise = Noise(setup.config.seed, np.arange(first, first + _LANES))
+    noise = Noise(setup.config.seed, np.arange(first, first + lanes))
     begin_batch(noise, setup.env)
     return noise
 
 
 def _step(setup: Setup, moves: Moves, noise: int = 0) -> Results:
     state = moves.state.copy()
-    step = setup.env.step(state, moves.action, _noise(setup, noise))
+    step = setup.env.step(state, moves.action, _noise(setup, noise, state.shape[1]))
     found = {"next_obs": state, "reward": step.reward[None], "terminated": step.terminated[None]}
     return {name: values.astype(np.float64) for name, values in found.items()}
 
@@ -116,6 +118,7 @@ def batch_findings(
         _seeds(setup, moves, noisy),
         _contradictions(setup, moves),
         _rare_shocks(setup, moves),
+        _slight_mixing(setup, moves),
     ):
         if finding := next(check, None):
             yield finding
@@ -185,10 +188,14 @@ def _moves_together(values: Array) -> bool:
 def _shared_start(setup: Setup) -> Iterator[Finding]:
     starts = np.array([setup.env.reset(_noise(setup, n)).state for n in range(_NOISES)], float)
     if _moves_together(starts):
-        yield Finding.unsound(
-            f"{code_name(setup.env)} gives a whole batch of episodes the same noise at the start. "
-            "Draw a value for each episode"
-        )
+        yield _one_start(setup)
+
+
+def _one_start(setup: Setup) -> Finding:
+    return Finding.unsound(
+        f"{code_name(setup.env)} gives a whole batch of episodes the same noise at the start. "
+        "Draw a value for each episode, as in size=n"
+    )
 
 
 def _lane_faults(setup: Setup, moves: Moves) -> Iterator[Finding]:
@@ -201,8 +208,8 @@ def _lane_faults(setup: Setup, moves: Moves) -> Iterator[Finding]:
             if _moves_together(values):
                 yield Finding.unsound(
                     f"{name} gives a whole batch of episodes the same noise: from one state and "
-                    f"action, their {column} moved together. Draw noise in the shape of the "
-                    "batch, as in size=states.shape"
+                    f"action, their {column} moved together. Draw a value for each episode, as "
+                    "in size=states.shape or size=mask.sum()"
                 )
             if (_varies(values, axis=2) & ~_varies(values, axis=0)).any():
                 yield Finding.unsound(
@@ -214,18 +221,41 @@ def _lane_faults(setup: Setup, moves: Moves) -> Iterator[Finding]:
             error = gaps.std(axis=(0, 2)) / np.sqrt(gaps[:, 0].size)
             rounding = 1e-5 * np.abs(values).max(axis=(0, 2)) + 1e-6
             if (np.abs(gaps.mean(axis=(0, 2))) > _SURE * error + rounding).any():
-                yield Finding.unsound(
-                    f"{name} mixes the episodes of a batch: one episode's {column} changed with "
-                    "the states of the others. Give sums, means and norms an axis, and keep "
-                    "nothing between calls"
-                )
+                yield _mixes(setup, column)
+
+
+def _mixes(setup: Setup, column: str) -> Finding:
+    return Finding.unsound(
+        f"{_culprit(setup.env, column)} mixes the episodes of a batch: one episode's {column} "
+        "changed with the states of the others. Give sums, means and norms an axis, clip at fixed "
+        "bounds, and keep nothing between calls"
+    )
+
+
+def _calls_per_episode(setup: Setup) -> bool:
+    return (setup.env.mode.batch_limit or 0) <= PER_SAMPLE_LANES
+
+
+def _slight_mixing(setup: Setup, moves: Moves) -> Iterator[Finding]:
+    def step(lanes: Array, noise: int) -> Results:
+        return _step(setup, moves.take(lanes), noise)
+
+    batching = fixed_batching(setup.env, setup.behavior, setup.config.episodes)
+    if not batching or _calls_per_episode(setup):
+        return
+    largest = int(np.abs(moves.state).sum(axis=0).argmax())
+    column = crowded_column(step, (*_POINTS, largest), _LANES, max(batching.lanes, _LANES))
+    if column := column or mixed_column(step, _POINTS, _LANES):
+        yield _mixes(setup, column)
 
 
 def _rare_shocks(setup: Setup, moves: Moves) -> Iterator[Finding]:
-    if (setup.env.mode.batch_limit or 0) <= PER_SAMPLE_LANES:  # each episode has a call of its own
+    if _calls_per_episode(setup):
         return
     copies = [moves.take(np.full(_LANES, point)) for point in _POINTS]
-    if column := shocked_column(setup.env, setup.config.seed, copies):
+    if (column := shocked_column(setup.env, setup.config.seed, copies)) == "start":
+        yield _one_start(setup)
+    elif column:
         yield Finding.unsound(
             f"{_culprit(setup.env, column)} gives a whole batch of episodes the same rare event: "
             f"now and then, every episode's {column} jumped at once. Draw a value for each "

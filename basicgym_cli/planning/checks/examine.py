@@ -20,6 +20,7 @@ from basicgym_cli.planning.checks.fixed_seeds import occasional_seed_findings
 from basicgym_cli.planning.checks.instances import Rebuild, instance_findings
 from basicgym_cli.planning.checks.policies import policy_findings, roles
 from basicgym_cli.planning.checks.sampling import Episodes, lanes_of, longest, sample, scripts_of
+from basicgym_cli.planning.checks.step_seeds import step_seed_findings
 from basicgym_cli.planning.checks.traces import trace_findings
 from basicgym_cli.planning.setup import Builder, Setup, identity, world_identity
 from basicgym_cli.planning.task import Receipt, Rollout, Task, running
@@ -100,6 +101,7 @@ class Examiner:
                     noisy = {column for finding in found for column in finding.columns}
                     scripts = scripts_of(setup, episodes)
                     yield from occasional_seed_findings(setup, scripts, seeds, noisy)
+                    yield from step_seed_findings(setup, scripts, seeds, noisy)
                     ran = Rollout("behavior", config.seed, range(len(episodes)), lanes_of(setup))
                     yield from trace_findings(ran, rare, rebuild, longest(setup)) if rare else ()
             else:

@@ -10,6 +10,7 @@ import numpy as np
 from basicgym_cli.core.findings import Finding
 from basicgym_cli.numerics.noise import Noise
 from basicgym_cli.planning.checks.maps import keeps_its_layout, moves_by_a_rule
+from basicgym_cli.planning.checks.paths import fixed_path
 from basicgym_cli.planning.checks.sampling import (
     Cell,
     Episodes,
@@ -78,9 +79,13 @@ def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> 
         reseeded = retake(setup, {number: scripts[number] for number in episodes})
     noisy = {cell.column for cell in varying}
     effects = [cell for cell in differences(episodes, reseeded) if cell.column not in noisy]
-    if not effects or _only_draws_a_map(setup, scripts, watched, fixed, reseeded):
+    if not effects:
         return
-    if evidence := _evidence(setup, scripts, watched, episodes, effects):
+    is_map = _only_draws_a_map(setup, scripts, watched, fixed, reseeded)
+    evidence = None if is_map else _evidence(setup, scripts, watched, episodes, effects)
+    if not evidence and (path := fixed_path(setup, scripts, fixed)):
+        evidence = f"they all follow the same {path}, step by step"
+    if evidence:
         yield Finding.unsound(
             f"{env_name(setup)} seeds a generator with a fixed number in every episode, so "
             f"{evidence}. Pass on the seed that reset is given, or draw from `rng` in a SimpleEnv. "
@@ -173,7 +178,7 @@ def _evidence(
     if not in_lockstep:
         return None
     if all(len(one.seeds) > one.seeds_in_reset for one in watched):
-        return "their steps all have the same noise"
+        return "their steps all have the same noise from it"
     if not _has_noise(setup, scripts, episodes):
         return "the same actions always give the same episode"
     return None

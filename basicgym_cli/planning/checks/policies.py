@@ -165,7 +165,7 @@ def _mixes(who: str, markov: bool) -> Finding:
     return Finding.unsound(
         f"{who} answers differently for an observation alone, or among others. A batch holds many "
         "episodes: give sums, means and maxima an axis, and put a network in eval mode. If it "
-        "remembers earlier steps, set `per_episode: true`"
+        "remembers earlier steps, set `per_episode: true`, and take one observation per call"
     )
 
 
@@ -189,7 +189,8 @@ def _rare_noise(setup: Setup, role: Role, rows: Rows) -> int:
 def _memory(who: str, markov: bool, kept: list[str]) -> Finding:
     remedy = (
         "All running episodes share that memory. Set `per_episode: true` beside its `class`, "
-        "which gives each episode an instance of its own"
+        "which gives each episode an instance of its own, called with one observation and no "
+        "batch axis"
         if markov
         else "Its reset() must clear all that an episode leaves behind, and keep it on self"
     )
