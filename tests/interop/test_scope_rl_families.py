@@ -205,7 +205,8 @@ def test_the_basic_quickstart_flow(make, kind):
     risk = cd_ope.estimate_conditional_value_at_risk(inputs, alphas=0.3)
     assert risk["best"]["on_policy"] < truths["best"]
 
-    ops = OffPolicySelection(ope=ope, cumulative_distribution_ope=cd_ope)
+    one_alpha = OneAlpha(logged, built(module, DISTRIBUTIONAL), **scale)
+    ops = OffPolicySelection(ope=ope, cumulative_distribution_ope=one_alpha)
     ranking = sorted(truths, key=truths.get, reverse=True)
     assert ops.obtain_true_selection_result(inputs)["ranking"] == ranking
     for select in (
@@ -235,6 +236,14 @@ def test_the_basic_quickstart_flow(make, kind):
         draw(inputs, **seeded)
         assert any(axes.has_data() for axes in plt.gcf().axes), draw.__name__
         plt.close("all")
+
+
+class OneAlpha(CumulativeDistributionOPE):
+    """The manual's way round SCOPE-RL storing an array of one item as a number."""
+
+    def estimate_conditional_value_at_risk(self, *args, **keywords):
+        found = super().estimate_conditional_value_at_risk(*args, **keywords)
+        return {name: {k: np.squeeze(v) for k, v in own.items()} for name, own in found.items()}
 
 
 @given(st.lists(st.floats(-9, 9), min_size=1, max_size=100), st.sampled_from([0, 1e-3, -1e-3, 30]))
