@@ -7,11 +7,10 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from basicgym_cli.core.actions import Actions
 from basicgym_cli.core.cores import map_on_cores
@@ -22,14 +21,13 @@ from basicgym_cli.dataset.added import AddedColumns
 from basicgym_cli.dataset.checked_file import CheckedFile
 from basicgym_cli.dataset.columns import (
     arrow_schema,
-    chunk_rows,
     field_array,
-    to_array,
     with_shapes,
 )
 from basicgym_cli.dataset.info import schema_from_json
 from basicgym_cli.dataset.manifest import read_manifest
 from basicgym_cli.dataset.models import Manifest
+from basicgym_cli.dataset.row_groups import RowGroup, count_chosen, groups_of
 from basicgym_cli.dataset.selection import chosen_episodes
 from basicgym_cli.dataset.store import Location
 from basicgym_cli.numerics.arrays import Array
@@ -41,22 +39,6 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, Array]
 _SMALL_ROWS = 20_000
-
-
-class _RowGroup(NamedTuple):
-    file: CheckedFile
-    metadata: pq.FileMetaData
-    number: int
-
-    def episodes(self) -> range:
-        ends = self.metadata.row_group(self.number).column(0).statistics
-        return range(ends.min, ends.max + 1)
-
-    def span(self) -> tuple[int, int]:
-        """Its bytes in the file."""
-        group = self.metadata.row_group(self.number)
-        last = group.column(group.num_columns - 1)
-        return group.column(0).data_page_offset, last.data_page_offset + last.total_compressed_size
 
 
 class Reader:
@@ -160,49 +142,20 @@ class Reader:
         selection._chosen = chosen_episodes(self.episode_numbers, episodes)
         return selection
 
-    def _wanted(self, first: int, count: int) -> int:
-        """How many of these episodes are chosen."""
-        if self._chosen is None:
-            return count
-        return int(np.ptp(self._chosen.searchsorted([first, first + count])))
-
-    def _groups_of(self, file: CheckedFile) -> list[_RowGroup]:
-        with file.open() as stream:
-            metadata = pq.ParquetFile(stream).metadata
-        groups = (_RowGroup(file, metadata, number) for number in range(metadata.num_row_groups))
-        return [g for g in groups if self._wanted(g.episodes().start, len(g.episodes()))]
-
-    def _row_groups(self) -> Iterator[_RowGroup]:
-        return itertools.chain.from_iterable(self._map(self._groups_of, self._wanted_files()))
+    def _row_groups(self) -> Iterator[RowGroup]:
+        by_file = self._map(functools.partial(groups_of, self._chosen), self._wanted_files())
+        return itertools.chain.from_iterable(by_file)
 
     def _wanted_files(self) -> Iterator[CheckedFile]:
-        return (f for f in self._files if self._wanted(f.part.first_episode, f.part.episodes))
-
-    def _read(self, group: _RowGroup, columns: list[str] | None) -> pa.Table:
-        needed = (
-            columns
-            if columns is None or "episode" in columns or self._chosen is None
-            else ["episode", *columns]
+        chosen = self._chosen
+        return (
+            f for f in self._files if count_chosen(chosen, f.part.first_episode, f.part.episodes)
         )
-        is_most = needed is None or 2 * len(needed) > group.metadata.num_columns
-        with group.file.open(group.span() if is_most else None) as stream:
-            file = pq.ParquetFile(stream, metadata=group.metadata, pre_buffer=False)
-            wanted = (f for f in self.fields.values() if needed is None or f.name in needed)
-            at_once = chunk_rows(wanted) or group.metadata.num_rows
-            table = pa.Table.from_batches(
-                file.iter_batches(at_once, [group.number], needed, use_threads=False)
-            )
-        if self._chosen is not None:
-            episode = to_array(table["episode"], "int64")
-            low, high = self._chosen.searchsorted([episode[0], episode[-1] + 1])
-            nearby = self._chosen[low:high]
-            if nearby[-1] - nearby[0] < len(nearby):  # one run, which needs no copy
-                start, stop = episode.searchsorted([nearby[0], nearby[-1] + 1])
-                return table.slice(start, stop - start)
-            return table.filter(np.isin(episode, nearby))
-        return table
 
-    def _read_with_added(self, group: _RowGroup, columns: list[str] | None) -> pa.Table:
+    def _read(self, group: RowGroup, columns: list[str] | None) -> pa.Table:
+        return group.read(self.fields.values(), columns, self._chosen)
+
+    def _read_with_added(self, group: RowGroup, columns: list[str] | None) -> pa.Table:
         if columns is None:
             columns = self._columns_of([*self.fields, *self.metadata.info_columns])
         added = {name for own in self._added for name in own.names}
