@@ -56,6 +56,15 @@ def _watch(setup: Setup, number: int, scripts: Scripts, change: Collection[int] 
     return _Watched(episode, own, in_reset, after_reset, states(), shared)
 
 
+def _both_takes(
+    setup: Setup, scripts: Scripts, watched: list[_Watched], fixed: set[int]
+) -> tuple[Episodes, Episodes]:
+    """The watched episodes, and the same with other seeds in place of `fixed`."""
+    episodes = {number: rows for one in watched for number, rows in one.episode.items()}
+    with watching_seeds(change=fixed):
+        return episodes, retake(setup, {number: scripts[number] for number in episodes})
+
+
 def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> Iterator[Finding]:
     """`varying` are cells that no seed controls, and that so prove nothing."""
     watched: list[_Watched] = []
@@ -74,9 +83,7 @@ def fixed_seed_findings(setup: Setup, scripts: Scripts, varying: list[Cell]) -> 
         return
     if not fixed:
         return
-    episodes = {number: rows for one in watched for number, rows in one.episode.items()}
-    with watching_seeds(change=fixed):
-        reseeded = retake(setup, {number: scripts[number] for number in episodes})
+    episodes, reseeded = _both_takes(setup, scripts, watched, fixed)
     noisy = {cell.column for cell in varying}
     effects = [cell for cell in differences(episodes, reseeded) if cell.column not in noisy]
     if not effects:
@@ -105,9 +112,7 @@ def occasional_seed_findings(
     # Several seeds follow from the state, as in a world that is built cell by cell.
     if len(watched) < _FEWEST_EPISODES or len(fixed) > 1:
         return
-    episodes = {number: rows for one in watched for number, rows in one.episode.items()}
-    with watching_seeds(change=fixed):
-        reseeded = retake(setup, {number: scripts[number] for number in episodes})
+    episodes, reseeded = _both_takes(setup, scripts, watched, fixed)
     if effects := [cell for cell in differences(episodes, reseeded) if cell.column not in varying]:
         yield Finding.unsound(
             f"{env_name(setup)} seeds a generator with a fixed number in some steps, so their "
